@@ -1,0 +1,5 @@
+"""The one error that a user can cure."""
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message gives the cause and the cure; the command line exits 2."""

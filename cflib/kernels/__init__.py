@@ -1,0 +1,1 @@
+"""Arithmetic in NumPy and SciPy. Nothing here knows of Spark."""
