@@ -1,0 +1,157 @@
+"""A fitted model's certificate as plain data: the held-out headline beside the uniform bounds.
+
+Each bound holds with probability 1 − delta on its own. The headline's method is fixed beforehand;
+quoting the smallest of several would not keep that probability.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from cflib.bounds.checks import check_delta, rating_width, whole
+from cflib.bounds.held_out import (
+    LossSummary,
+    betting_bound,
+    binomial_bound,
+    hoeffding_bound,
+    kl_bound,
+)
+from cflib.bounds.table import COIN_LOSS, error_pattern_bounds, lipschitz_bounds, sign_bounds
+from cflib.bounds.uniform import entry_bound_after_fitting
+
+MIDPOINT_LOSS = 0.25  # always predicting the middle of the range is never worse than this
+
+HELD_OUT = (
+    "The held-out ratings are a random sample that played no part in fitting or tuning. The bound "
+    "is on a new rating drawn like the observed ones: not on items a user would never rate, on "
+    "top-N quality or on a later period."
+)
+
+
+@dataclass(frozen=True)
+class FittedMatrix:
+    """What the uniform bounds need to know of a model with user biases, item biases and factors."""
+
+    users: int
+    items: int
+    factors: int  # the rank without the biases
+    observed: int  # ratings fitted
+    training_loss: float  # their mean loss in [0, 1]
+    largest_entry: float = 0.0  # at least |unclipped prediction| anywhere; unused for signs
+    ranks_tried: int = 1  # how many ranks the fit could have chosen; delta is shared among them
+
+    @property
+    def rank(self) -> int:
+        return whole("factors", self.factors, least=0) + 2
+
+    @property
+    def parameters(self) -> int:
+        return (self.factors + 1) * (self.users + self.items)
+
+
+def rating_certificate(
+    held_out: LossSummary,
+    matrix: FittedMatrix,
+    rating_range: tuple[float, float],
+    delta: float = 0.05,
+) -> dict[str, Any]:
+    """Certify the RMSE. `held_out` and the training loss come from `squared_losses`.
+
+    With nothing held out, `rmse` is None and the bound is the width of the range.
+    """
+    width = rating_width(rating_range)
+    problem = matrix.users, matrix.items, matrix.rank, matrix.observed
+    rank_delta = _delta_per_rank(matrix, delta)
+    entry_bound, entry_delta = entry_bound_after_fitting(matrix.largest_entry, rank_delta)
+    uniform = lipschitz_bounds(
+        *problem, entry_delta, matrix.training_loss, 2 / width, entry_bound, MIDPOINT_LOSS
+    ) + error_pattern_bounds(
+        *problem, rank_delta, matrix.training_loss, matrix.parameters, MIDPOINT_LOSS
+    )
+
+    def as_rmse(loss: float) -> float:
+        return width * math.sqrt(loss)
+
+    bound = betting_bound(held_out, delta) if held_out.count else 1.0
+    low, high = (float(end) for end in rating_range)
+    return {
+        "loss": "squared",
+        "method": "betting",
+        "delta": delta,
+        "held_out": held_out.count,
+        "rmse": as_rmse(held_out.mean) if held_out.count else None,
+        "rmse_bound": as_rmse(bound),
+        "vacuous": bound >= MIDPOINT_LOSS,
+        "assumption": f"{HELD_OUT} Every rating lies from {low:g} to {high:g}.",
+        "rating_range": [low, high],
+        "training_rmse": as_rmse(matrix.training_loss),
+        "matrix_rank": matrix.rank,
+        "other_held_out": {
+            name: as_rmse(loss) for name, loss in _mean_only_bounds(held_out, delta).items()
+        },
+        "uniform": [{**row, "rmse_bound": as_rmse(row["bound"])} for row in uniform],
+    }
+
+
+def sign_certificate(
+    held_out: LossSummary, matrix: FittedMatrix, delta: float = 0.05
+) -> dict[str, Any]:
+    """Certify the share of wrong signs. `held_out` and the training loss come from `sign_losses`.
+
+    With nothing held out, `error` is None and the bound is 1.
+    """
+    problem = matrix.users, matrix.items, matrix.rank, matrix.observed
+    rank_delta = _delta_per_rank(matrix, delta)
+    bound = binomial_bound(round(held_out.total), held_out.count, delta) if held_out.count else 1.0
+    return {
+        "loss": "sign",
+        "method": "binomial",
+        "delta": delta,
+        "held_out": held_out.count,
+        "error": held_out.mean if held_out.count else None,
+        "error_bound": bound,
+        "vacuous": bound >= COIN_LOSS,
+        "assumption": HELD_OUT,
+        "training_error": matrix.training_loss,
+        "matrix_rank": matrix.rank,
+        "other_held_out": _mean_only_bounds(held_out, delta),
+        "uniform": sign_bounds(*problem, rank_delta, matrix.training_loss, matrix.parameters),
+    }
+
+
+def certificate_sentence(certificate: dict[str, Any]) -> str:
+    """The headline in one plain sentence."""
+    if not certificate["held_out"]:
+        return "There were too few ratings to hold any out, so the error is not certified."
+    if certificate["loss"] == "sign":
+        claim = (
+            f"the share of wrong signs is at most {_round_up(100 * certificate['error_bound'])}%"
+        )
+        measured = f"{100 * certificate['error']:.4g}%"
+    else:
+        claim = f"the RMSE is at most {_round_up(certificate['rmse_bound'])}"
+        measured = f"{certificate['rmse']:.4g}"
+    caveat = ", which is no better than guessing" if certificate["vacuous"] else ""
+    return (
+        f"With {100 * (1 - certificate['delta']):.10g}% confidence, on new ratings drawn like the "
+        f"observed ones {claim}{caveat} (measured: {measured} on {certificate['held_out']:,} "
+        "held-out ratings)."
+    )
+
+
+def _delta_per_rank(matrix: FittedMatrix, delta: float) -> float:
+    check_delta(delta)
+    return delta / whole("ranks_tried", matrix.ranks_tried)
+
+
+def _mean_only_bounds(held_out: LossSummary, delta: float) -> dict[str, float]:
+    if not held_out.count:
+        return {}
+    sample = held_out.mean, held_out.count, delta
+    return {"kl": kl_bound(*sample), "hoeffding": hoeffding_bound(*sample)}
+
+
+def _round_up(bound: float) -> str:
+    """Four significant digits, rounded up so that the printed claim is still true."""
+    step = 10.0 ** (math.floor(math.log10(bound)) - 3)
+    return f"{math.ceil(bound / step) * step:.4g}"

@@ -1,0 +1,82 @@
+import math
+
+import numpy as np
+import pytest
+
+from cflib import bounds
+from cflib.bounds import LossSummary
+from cflib.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("errors", "trials", "delta", "expected"),
+    [
+        (0, 100, 0.05, (0.029513, 0.029513, 0.122387)),
+        (200, 1000, 0.05, (0.221951, 0.232123, 0.238702)),
+        (2500, 10000, 0.01, (0.260221, 0.263292, 0.265174)),
+        (7, 7, 0.05, (1, 1, 1)),
+    ],
+)
+def test_bounds_match_the_reference_values(errors, trials, delta, expected):
+    found = (
+        bounds.binomial_bound(errors, trials, delta),
+        bounds.kl_bound(errors / trials, trials, delta),
+        bounds.hoeffding_bound(errors / trials, trials, delta),
+    )
+    assert found == pytest.approx(expected, abs=5e-7)
+
+
+def test_kl_at_its_edges():
+    assert bounds.kl(0, 0.5) == bounds.kl(1, 0.5) == pytest.approx(math.log(2))
+    assert bounds.kl(0.5, 1) == math.inf
+    assert bounds.kl_inverse(0.3, 0) == pytest.approx(0.3)
+
+
+def test_summaries_of_parts_add_up_to_the_whole():
+    losses = np.random.default_rng(0).random(100)
+    parts = sum((LossSummary.of(part) for part in np.split(losses, [0, 30])), LossSummary())
+    assert (parts.count, parts.mean) == (100, pytest.approx(losses.mean()))
+    assert parts.log_payoffs == pytest.approx(LossSummary.of(losses).log_payoffs)
+
+
+def test_betting_leaves_room_for_a_rare_total_loss_that_the_sample_missed():
+    assert bounds.betting_bound(LossSummary.of(np.zeros(100)), 0.05) > 1 - 0.05 ** (1 / 100)
+    assert bounds.betting_bound(LossSummary.of(np.ones(100)), 0.05) == 1
+
+
+@pytest.mark.parametrize("relative_rmse", [0.04, 0.05, 0.1, 0.2, 0.3])
+def test_the_holdout_of_50000_ratings_certifies_within_15_percent(relative_rmse):
+    size = bounds.holdout_size(50_000, relative_rmse)
+    errors = np.random.default_rng(0).laplace(size=size)
+    losses = LossSummary.of(np.minimum(1, relative_rmse**2 * errors**2 / np.mean(errors**2)))
+    bound = bounds.betting_bound(losses, 0.05)
+    assert 1 < math.sqrt(bound / losses.mean) < 1.15
+    assert bound < bounds.kl_bound(losses.mean, size, 0.05)
+
+
+def test_holdout_size_is_between_a_hundredth_and_a_fifth():
+    sizes = [bounds.holdout_size(ratings) for ratings in (0, 4, 1000, 100_000, 20_000_000)]
+    assert sizes == [0, 0, 200, 5600, 200_000]
+    assert bounds.holdout_size(50_000, relative_rmse=0) == 10_000
+
+
+def test_losses_by_hand():
+    squared = bounds.squared_losses(np.array([9.0, 2, 1]), np.array([4.0, 4, 99]), (1, 5))
+    assert squared.tolist() == [1 / 16, 1 / 4, 1]
+    assert bounds.sign_losses(np.array([0, 0, -2.0]), np.array([1, -1, -1])).tolist() == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: LossSummary.of(np.array([0.5, 1.5])), "largest loss is 1.5"),
+        (lambda: LossSummary.of(np.array([0.5, np.nan])), "loss is nan"),
+        (lambda: bounds.betting_bound(LossSummary(), 0.05), "No rating was held out"),
+        (lambda: bounds.binomial_bound(5, 4, 0.05), "more than the 4 trials"),
+        (lambda: bounds.kl_bound(0.1, 0, 0.05), "trials is 0"),
+        (lambda: bounds.squared_losses(np.ones(1), np.ones(1), (5, 1)), "range is 5 to 1"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
