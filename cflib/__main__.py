@@ -1,0 +1,5 @@
+import sys
+
+from cflib.cli.main import main
+
+sys.exit(main())

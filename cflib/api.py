@@ -1,0 +1,120 @@
+"""The library's calls. They use the caller's session and change none of its settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from cflib.errors import InputError
+from cflib.evaluation.comparison import Comparison
+from cflib.evaluation.held_out import compare_held_out, with_test_events
+from cflib.evaluation.utility import compare_on_truth
+from cflib.lake.events import clean_events
+from cflib.lake.files import Location
+from cflib.lake.workspace import Workspace
+from cflib.models.model import Model
+from cflib.models.registry import FITTERS
+from cflib.options import (
+    EvaluateOptions,
+    EventOptions,
+    FitOptions,
+    ModelOptions,
+    ScratchOptions,
+    refuse_unknown,
+)
+from cflib.planted.options import PlantOptions
+from cflib.planted.simulation import Simulation, Truth, plant
+from cflib.progress import stage
+from cflib.stages.counts import Census, take_census
+from cflib.stages.histories import Histories
+
+VALIDATION_TOP = 20
+
+
+def fit(events: DataFrame, model: str = FitOptions.model, **options: Any) -> Model:
+    """Fit a model to a table of who picked what. Options are those of `cflib run`."""
+    refuse_unknown(options, EventOptions, FitOptions, ModelOptions, ScratchOptions)
+    options["model"] = model
+    for group in (FitOptions, ModelOptions):
+        group.pick(options)
+    cleaned, census = counted_events(events, options)
+    with stored_histories(cleaned, census, options) as histories:
+        return fit_histories(histories, census, options)
+
+
+def load(spark: SparkSession, path: str | Path) -> Model:
+    """Open a saved model, or the model of a run folder."""
+    return Model.load(spark, path)
+
+
+def evaluate(
+    events: DataFrame,
+    *,
+    test: DataFrame | None = None,
+    truth: Truth | str | Path | None = None,
+    **options: Any,
+) -> Comparison:
+    """Compare models on a split of `events`, on `test` events, or on planted `truth`."""
+    refuse_unknown(options, EventOptions, EvaluateOptions, ModelOptions, ScratchOptions)
+    comparing, fitting = EvaluateOptions.pick(options), ModelOptions.pick(options)
+    if sum(way is not None for way in (test, truth, comparing.split)) > 1:
+        raise InputError("--test, --truth and --split are three ways to evaluate. Give only one.")
+    if isinstance(truth, str | Path):
+        truth = Truth.load(Location(events.sparkSession, truth))
+    if test is not None:
+        test = clean_events(test, EventOptions.pick(options).within(test.columns))
+    cleaned, census = counted_events(events, options)
+    if test is not None:
+        cleaned = with_test_events(cleaned, test)
+    with stored_histories(cleaned, census, options) as histories:
+        if truth is not None:
+            return compare_on_truth(histories, truth, comparing, fitting)
+        split = comparing.split if test is None else "given"
+        comparison = compare_held_out(histories, split, comparing, fitting)
+    if comparison is None:
+        raise InputError(
+            "No user can be tested: none has both a training event and a held-out item that is "
+            "known from training and new to them. Use more events, or another split."
+        )
+    return comparison
+
+
+def simulate(spark: SparkSession, **options: Any) -> Simulation:
+    """Planted events with their truth. Options are those of `cflib simulate`."""
+    refuse_unknown(options, PlantOptions)
+    return plant(spark, PlantOptions.pick(options))
+
+
+# The steps of `fit`, which `cflib run` also takes, so that it can score the stored histories.
+
+
+def counted_events(table: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Census]:
+    events = clean_events(table, EventOptions.pick(options))
+    with stage("Count items"):
+        census = take_census(events)
+    if not census.counts.any():
+        raise InputError("Every rating is under --min-rating, so nothing is liked. Lower it.")
+    return events, census
+
+
+@contextmanager
+def stored_histories(events: DataFrame, census: Census, options: dict[str, Any]) -> Iterator[Histories]:
+    with Workspace(events.sparkSession, ScratchOptions.pick(options).scratch) as workspace:
+        yield Histories.build(events, census, workspace, ModelOptions.pick(options).seed)
+
+
+def fit_histories(histories: Histories, census: Census, options: dict[str, Any]) -> Model:
+    choice, fitting = FitOptions.pick(options), ModelOptions.pick(options)
+    fitted = FITTERS[choice.model](histories, fitting)
+    counts = {"events": census.rows, "users": histories.survey.users, "items": len(census.catalogue)}
+    findings = {"counts": counts, "dropped": census.dropped, **fitted.findings}
+    if choice.validate and "quality" not in findings:
+        comparing = EvaluateOptions(models=f"{choice.model},popular", top=VALIDATION_TOP)
+        comparison = compare_held_out(histories, None, comparing, fitting)
+        findings["quality"] = comparison and asdict(comparison)
+    settings = asdict(EventOptions.pick(options)) | asdict(fitting)
+    spark = histories.workspace.spark
+    return Model(spark, census.catalogue, fitted.scorer, choice.model, settings, findings)

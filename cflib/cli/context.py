@@ -1,0 +1,65 @@
+"""What every Spark job is handed, and the output folder that it fills."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from cflib import __version__
+from cflib.cli.display import Display
+from cflib.lake.files import Location
+from cflib.lake.publishing import publishing
+from cflib.lake.reading import read_table
+from cflib.options import Options
+
+RUN_FORMAT = 1
+# Options that name something the job reads, which its output must therefore leave alone.
+SOURCES = ("input", "test", "truth", "from_", "items", "users", "allow", "deny")
+
+
+@dataclass
+class Context:
+    spark: SparkSession
+    job: str
+    settings: dict[str, Any]
+    display: Display
+    results: dict[str, Any] = field(default_factory=dict)  # what goes into run.json
+
+    def read(self, option: str) -> DataFrame:
+        return read_table(self.spark, self.settings[option])
+
+    def options(self, *groups: type[Options]) -> dict[str, Any]:
+        """The settings of these groups, as keyword arguments for the library."""
+        return {f.name: self.settings[f.name] for group in groups for f in fields(group)}
+
+    @contextmanager
+    def output(self) -> Iterator[Location]:
+        """The folder to fill. On success it gets run.json and is published."""
+        paths = [self.settings.get(name) for name in SOURCES]
+        sources = [Location(self.spark, path) for path in paths if isinstance(path, str)]
+        matches = [match for source in sources for match in source.matches()]
+        target = Location(self.spark, self.settings["output"])
+        with publishing(target, self.settings["overwrite"], matches) as folder:
+            given = dict(self.settings)
+            # Tables in executors' memory die with an executor, so a cluster keeps them in files.
+            local = self.spark.conf.get("spark.master", "").partition("[")[0] == "local"  # type: ignore[union-attr]
+            scratch = folder / "_scratch"
+            if given["scratch"] is None and not local:
+                self.settings["scratch"] = scratch.uri
+            yield folder
+            scratch.remove()
+            (folder / "run.json").write_json(self._record(given, folder.names()))
+
+    def _record(self, settings: dict[str, Any], files: list[str]) -> dict[str, Any]:
+        return {
+            "cflib": {"version": __version__, "format": RUN_FORMAT, "files": files},
+            "job": self.job,
+            "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+            "spark": self.spark.version,
+            "settings": {name.strip("_"): value for name, value in settings.items()},
+            **self.results,
+            "seconds": self.display.seconds | {"total": round(self.display.elapsed, 2)},
+        }

@@ -1,0 +1,111 @@
+"""Each job and its options. Job `x` is carried out by `main` in `cflib.cli.x`."""
+
+from dataclasses import dataclass
+
+from cflib.options import (
+    EvaluateOptions,
+    EventOptions,
+    FitOptions,
+    ListOptions,
+    ModelOptions,
+    Options,
+    ScratchOptions,
+    SeedOptions,
+    option,
+)
+from cflib.planted.options import PlantOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions(Options):
+    """Input."""
+
+    input: str = option(metavar="EVENTS", help="the log, with one row per selection")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions(Options):
+    """Output."""
+
+    output: str = option(metavar="DIR", help="the folder to write")
+    overwrite: bool = option(False, help="replace an earlier result, once the new one is whole")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionalOutput(OutputOptions):
+    """Output."""
+
+    output: str | None = option(None, metavar="DIR", help="also keep the result in this folder")  # type: ignore[assignment]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedModelOptions(Options):
+    """The model."""
+
+    from_: str = option(metavar="DIR", help="the output folder of a run, or a saved model")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideFileOptions(Options):
+    """Side files."""
+
+    items: str | None = option(None, metavar="CATALOGUE", help="a table of item and title")
+    users: str | None = option(None, metavar="FILE", help="write lists for these users only")
+    allow: str | None = option(None, metavar="FILE", help="recommend these items only")
+    deny: str | None = option(None, metavar="FILE", help="never recommend these items")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroundTruthOptions(Options):
+    """Instead of a split."""
+
+    test: str | None = option(None, metavar="EVENTS", help="held-out events")
+    truth: str | None = option(None, metavar="DIR", help="the output folder of `simulate`")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SparkOptions(ScratchOptions):
+    """Spark."""
+
+    memory: str | None = option(
+        None, metavar="SIZE", help="the Java heap in local mode, such as 8g (default: 4g)"
+    )
+    verbose: bool = option(False, help="show Spark's own warnings, and tracebacks")
+
+
+@dataclass(frozen=True)
+class Job:
+    summary: str
+    groups: tuple[type[Options], ...]
+
+    @property
+    def needs_spark(self) -> bool:
+        return SparkOptions in self.groups
+
+
+_LISTS = (ListOptions, SideFileOptions, EventOptions, SparkOptions)
+JOBS = {
+    "run": Job(
+        "fit a model, then recommend to every user",
+        (InputOptions, OutputOptions, FitOptions, ModelOptions, *_LISTS),
+    ),
+    "recommend": Job(
+        "score histories with a saved model, with no refit",
+        (SavedModelOptions, InputOptions, OutputOptions, *_LISTS, SeedOptions),
+    ),
+    "evaluate": Job(
+        "compare models on held-out events, or on planted truth",
+        (
+            InputOptions,
+            EvaluateOptions,
+            GroundTruthOptions,
+            OptionalOutput,
+            ModelOptions,
+            EventOptions,
+            SparkOptions,
+        ),
+    ),
+    "simulate": Job(
+        "write planted events with their truth", (OutputOptions, PlantOptions, SparkOptions)
+    ),
+}

@@ -1,0 +1,65 @@
+"""What `run` and `recommend` share: the side files, and writing the lists."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from cflib.cli.context import Context
+from cflib.kernels.block import Block
+from cflib.kernels.survey import Survey
+from cflib.lake.files import Location
+from cflib.lake.id_lists import read_id_list, titles_of
+from cflib.lake.parcels import Parcels
+from cflib.models.model import Model
+from cflib.options import EventOptions, ListOptions
+from cflib.progress import stage
+from cflib.stages.counts import Catalogue
+from cflib.stages.filters import eligible_items, events_of_users
+from cflib.stages.scoring import recommendations
+
+
+@dataclass(frozen=True)
+class Request:
+    """Who is to get lists, and of what. Made before the costly work, as any part may be refused."""
+
+    events: DataFrame  # of the users who get lists
+    eligible: np.ndarray
+    titles: DataFrame | None
+
+    @classmethod
+    def of(cls, job: Context, events: DataFrame, catalogue: Catalogue, columns: EventOptions) -> Self:
+        def listed(option: str, role: str, column: str | None) -> DataFrame | None:
+            path = job.settings[option]
+            return None if path is None else read_id_list(job.spark, path, role, column)
+
+        allow, deny = (listed(option, "item", columns.item_col) for option in ("allow", "deny"))
+        eligible = eligible_items(job.spark, catalogue, allow, deny, columns.item_col)
+        if (users := listed("users", "user", columns.user_col)) is not None:
+            events = events_of_users(events, users, columns.user_col)
+        titles = None
+        if job.settings["items"] is not None:
+            titles = titles_of(job.read("items"), catalogue.id_type, columns.item_col)
+        return cls(events, eligible, titles)
+
+
+def write_lists(
+    job: Context,
+    folder: Location,
+    model: Model,
+    request: Request,
+    blocks: Parcels[Block],
+    survey: Survey,
+) -> None:
+    user_type, options = request.events.schema["user"].dataType, ListOptions.pick(job.settings)
+    with stage("Recommend"):
+        lists = recommendations(
+            blocks, user_type, model.scorer, model.catalogue, request.eligible, options
+        )
+        lists.write.parquet((folder / "recommendations").uri)
+    job.results["lists"] = {
+        "users": survey.users,
+        "users_without_history": survey.users_without_picks,
+        "eligible_items": int(request.eligible.sum()),
+    }

@@ -1,0 +1,46 @@
+"""`cflib run`: fit a model, then recommend to every user."""
+
+import pyarrow.parquet as pq
+
+from cflib.api import counted_events, fit_histories, stored_histories
+from cflib.cli.context import Context
+from cflib.cli.lists import Request, write_lists
+from cflib.cli.summary import print_lists_summary
+from cflib.lake.files import Location
+from cflib.models.model import Model
+from cflib.options import EventOptions
+from cflib.progress import stage
+from cflib.stages.counts import count_rows
+from cflib.stages.histories import stored_blocks
+
+MAX_SIMILAR = 100
+
+
+def main(job: Context) -> None:
+    settings = job.settings
+    table = job.read("input")
+    with job.output() as folder:
+        events, census = counted_events(table, settings)
+        request = Request.of(job, events, census.catalogue, EventOptions.pick(settings))
+        with stored_histories(events, census, settings) as histories:
+            model = fit_histories(histories, census, settings)
+            job.results |= {"model": model.name, **model.findings}
+            blocks, survey = histories.blocks, histories.survey
+            if settings["users"] is not None:
+                rows, _ = count_rows(request.events)
+                blocks, survey = stored_blocks(
+                    request.events, census.catalogue, rows, histories.workspace, settings["seed"]
+                )
+            write_lists(job, folder, model, request, blocks, survey)
+        _write_model(folder, model, settings["top"])
+    print_lists_summary(job, model, request)
+
+
+def _write_model(folder: Location, model: Model, top: int) -> None:
+    with stage("Find similar items"):
+        model.similar(min(top, MAX_SIMILAR)).write.parquet((folder / "similar").uri)
+    with stage("Save the model"):
+        model.save((folder / "model").uri)
+        with (folder / "clusters").writing() as local:
+            local.mkdir()
+            pq.write_table(model.cluster_table(), local / "part-00000.parquet")

@@ -1,0 +1,84 @@
+"""Starting Spark: on this machine with cflib's settings, or as spark-submit set it up."""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+
+from cflib.errors import InputError
+from cflib.progress import stage
+
+
+@contextmanager
+def spark_session(job: str, settings: dict[str, Any]) -> Iterator[SparkSession]:
+    if not settings["verbose"]:
+        warnings.simplefilter("ignore")
+    running = SparkSession.getActiveSession()
+    if running is not None:
+        yield running
+        return
+    with stage("Start Spark"):
+        builder = SparkSession.builder.appName(f"cflib {job}")
+        submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+        spark = builder.getOrCreate() if submitted else _start_locally(builder, settings)
+    try:
+        yield spark
+    finally:
+        # A local JVM ends with this process and cleans up by itself; waiting for it takes a second.
+        if submitted:
+            spark.stop()
+
+
+def local_settings() -> dict[str, str]:
+    lines = Path(__file__).with_name("local.conf").read_text().splitlines()
+    pairs = (line.split(None, 1) for line in lines if line.strip() and not line.startswith("#"))
+    return {name: value.strip() for name, value in pairs}
+
+
+def _start_locally(builder: SparkSession.Builder, settings: dict[str, Any]) -> SparkSession:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=home and os.path.join(home, "bin")):
+        where = f"in JAVA_HOME ({home})" if home else "on the PATH"
+        raise InputError(
+            f"Spark needs Java 17 or later, and there is none {where}: install it (for example "
+            "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`) or set JAVA_HOME."
+        )
+    config = local_settings()
+    if (memory := settings["memory"]) is not None:
+        if not re.fullmatch(r"[1-9]\d*[mg]", memory.lower()):
+            raise InputError(f"--memory must be a size such as 8g or 1500m, not {memory!r}.")
+        config["spark.driver.memory"] = memory
+    config["spark.log.level"] = "WARN" if settings["verbose"] else "OFF"
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    with tempfile.TemporaryFile() as log:
+        try:
+            with nullcontext() if settings["verbose"] else _errors_to(log.fileno()):
+                return builder.config(map=dict(config)).master("local[*]").getOrCreate()
+        except PySparkRuntimeError as error:
+            log.seek(0)
+            said = " ".join(log.read().decode(errors="replace").split())[-400:]
+            raise InputError(
+                f"Java did not start: {said} Spark needs Java 17 or later, and --memory to spare."
+            ) from error
+
+
+@contextmanager
+def _errors_to(descriptor: int) -> Iterator[None]:
+    """Processes started meanwhile keep this as their standard error for life."""
+    original = os.dup(2)
+    os.dup2(descriptor, 2)
+    try:
+        yield
+    finally:
+        os.dup2(original, 2)
+        os.close(original)

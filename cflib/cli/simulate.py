@@ -1,0 +1,21 @@
+"""`cflib simulate`: write planted events with their truth."""
+
+from cflib.api import simulate
+from cflib.cli.context import Context
+from cflib.planted.options import PlantOptions
+from cflib.progress import stage
+
+
+def main(job: Context) -> None:
+    planted = simulate(job.spark, **job.options(PlantOptions))
+    with job.output() as folder:
+        with stage("Write events"):
+            planted.events.write.parquet((folder / "events").uri)
+            if planted.items is not None:
+                planted.items.write.parquet((folder / "items").uri)
+        with stage("Write the truth"):
+            planted.truth.save(folder / "truth")
+        events = job.spark.read.parquet((folder / "events").uri).count()
+        job.results["counts"] = {"events": events}
+    output = job.settings["output"].rstrip("/")
+    print(f"Wrote {events:,} events to {output}/events, and their truth to {output}/truth.")

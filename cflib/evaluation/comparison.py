@@ -1,0 +1,30 @@
+"""The result of a comparison."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Prints as a table. `models` maps each model's name to its measures."""
+
+    method: str
+    users: int
+    top: int
+    models: dict[str, dict[str, Any]]
+
+    def __repr__(self) -> str:
+        measures = list(next(iter(self.models.values())))
+        rows = [["model", *measures]]
+        rows += [[name, *(_shown(row[m]) for m in measures)] for name, row in self.models.items()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        ]
+        return "\n".join([f"Top {self.top}, {self.method}, {self.users:,} users", *lines])
+
+
+def _shown(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return str(value) if isinstance(value, int) else f"{value:.4f}"

@@ -1,0 +1,62 @@
+"""Comparing models on events that they were not fitted on."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from cflib.errors import InputError
+from cflib.evaluation.comparison import Comparison
+from cflib.kernels import splits
+from cflib.kernels.ranking import Scorer
+from cflib.lake.events import with_id_type
+from cflib.models.registry import FITTERS
+from cflib.options import EvaluateOptions, ModelOptions
+from cflib.progress import stage
+from cflib.stages.histories import Histories
+from cflib.stages.metrics import held_out_quality
+
+RANDOM_SHARE = 0.2
+TIME_SHARE = 0.1
+
+
+def with_test_events(train: DataFrame, test: DataFrame) -> DataFrame:
+    """Both sets of clean events in one table, the test rows marked `held_out`."""
+    for name in ("user", "item"):
+        test = with_id_type(test, name, train.schema[name].dataType)
+    test = test.where("user IS NOT NULL").drop("time").withColumn("held_out", F.lit(True))
+    both = train.withColumn("held_out", F.lit(False)).unionByName(test, allowMissingColumns=True)
+    return both.fillna({"count": 1}) if "count" in both.columns else both
+
+
+def compare_held_out(
+    histories: Histories, split: str | None, options: EvaluateOptions, fitting: ModelOptions
+) -> Comparison | None:
+    """Fit each model on the training part and test it on the rest; None if no user can be tested.
+
+    `split` is random, time, last, or given for events that `with_test_events` marked.
+    """
+    split = split or ("time" if histories.survey.has_times else "random")
+    rule = _rule(histories, split)
+    with stage("Split"):
+        train = histories.without(rule)
+    known = train.counts > 0
+    if not known.any():
+        return None
+    scorers: dict[str, Scorer] = {name: FITTERS[name](train, fitting).scorer for name in options.names}
+    with stage("Measure"):
+        users, models = held_out_quality(histories, rule, known, scorers, options)
+    return Comparison(f"{split} split", users, options.top, models) if users else None
+
+
+def _rule(histories: Histories, split: str) -> splits.Rule:
+    if split == "given":
+        return splits.marked
+    if split == "random":
+        return splits.random_pairs(RANDOM_SHARE)
+    if not histories.survey.has_times:
+        raise InputError(
+            f"--split {split} needs times, and most events have none, or all have the same. "
+            "Name the column with --time-col, or use --split random."
+        )
+    if split == "last":
+        return splits.last_entry
+    return splits.after(histories.survey.time_quantile(1 - TIME_SHARE))

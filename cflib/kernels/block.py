@@ -1,0 +1,144 @@
+"""A block of histories: the events of many users, as flat arrays."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.arrays import changes, csr, mix, ranges, run_numbers, starts_of, uniform
+
+DETAILS = ("times", "ratings", "held_out")
+_PER_ENTRY = ("items", "counts", *DETAILS)
+
+
+@dataclass(frozen=True)
+class Block:
+    """User u owns entries starts[u] to starts[u + 1], sorted by item, then time.
+
+    Events that agree in everything are one entry with a count, so a raw log and its
+    pre-aggregated twin make the same block, whatever the order of their rows.
+    """
+
+    users: Any  # their ids, in any array type with `take`; None in a sample
+    keys: np.ndarray  # (users,) uint64: a seeded hash of the id's text
+    starts: np.ndarray  # (users + 1,) int64
+    items: np.ndarray  # (entries,) int32 positions in the catalogue
+    counts: np.ndarray  # (entries,) float32 selections; 0 means seen, but not liked
+    n_items: int
+    times: np.ndarray | None = None  # (entries,) float64; NaN where unknown
+    ratings: np.ndarray | None = None  # (entries,) float32
+    held_out: np.ndarray | None = None  # (entries,) bool: the entry came from a test file
+
+    @classmethod
+    def from_events(
+        cls,
+        users: Any,
+        keys: np.ndarray,
+        rows: np.ndarray,
+        items: np.ndarray,
+        n_items: int,
+        counts: np.ndarray | None = None,
+        **details: np.ndarray,
+    ) -> Self:
+        """Group events. Event e is user rows[e] picking items[e]; -1 is an unknown item."""
+        codes = (rows.astype(np.int64) << 32) | items.astype(np.int64)
+        columns = {"counts": counts} if counts is not None else {}
+        columns |= details
+        if columns:
+            order = _canonical_order(codes, list(columns.values()))
+            codes, columns = codes[order], {name: column[order] for name, column in columns.items()}
+        else:
+            codes.sort()
+        unknown = np.searchsorted(codes, 0)
+        codes, columns = codes[unknown:], {name: c[unknown:] for name, c in columns.items()}
+        firsts = np.flatnonzero(changes(codes, *(_bits(columns[name]) for name in details)))
+        if counts is None:
+            totals = np.diff(firsts, append=len(codes))
+        else:
+            totals = np.add.reduceat(columns["counts"], firsts, dtype=np.float64)
+        codes = codes[firsts]
+        starts = np.searchsorted(codes, np.arange(len(keys) + 1) << 32)
+        kept = {name: columns[name][firsts] for name in details}
+        return cls(
+            users, keys, starts, codes.astype(np.int32), totals.astype(np.float32), n_items, **kept
+        )
+
+    @classmethod
+    def joined(cls, blocks: list["Block"]) -> Self:
+        """One block with the users of all, but not their ids."""
+        present = [name for name in _PER_ENTRY if getattr(blocks[0], name) is not None]
+        return cls(
+            users=None,
+            keys=np.concatenate([block.keys for block in blocks]),
+            starts=starts_of(np.concatenate([block.lengths for block in blocks])),
+            n_items=blocks[0].n_items,
+            **{name: np.concatenate([getattr(b, name) for b in blocks]) for name in present},
+        )
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The user of each entry."""
+        return run_numbers(self.lengths)
+
+    def draws(self, salt: int) -> np.ndarray:
+        """A seeded uniform number for each entry, shared by a user's entries for one item."""
+        return uniform(mix(np.repeat(mix(self.keys, salt), self.lengths), self.items))
+
+    def take(self, users: np.ndarray) -> Self:
+        """These users, in this order."""
+        lengths = self.lengths[users]
+        entries = ranges(self.starts[users], lengths)
+        ids = None if self.users is None else self.users.take(users)
+        return self._with(entries, users=ids, keys=self.keys[users], starts=starts_of(lengths))
+
+    def where(self, keep: np.ndarray) -> Self:
+        """The same users with only these entries."""
+        return self._with(np.flatnonzero(keep), starts=starts_of(keep)[self.starts])
+
+    def _with(self, entries: np.ndarray, **changed: Any) -> Self:
+        present = {name: getattr(self, name) for name in _PER_ENTRY}
+        taken = {name: values[entries] for name, values in present.items() if values is not None}
+        return replace(self, **taken, **changed)
+
+    def liked(self) -> Self:
+        return self if self.counts.all() else self.where(self.counts > 0)
+
+    def bounded(self, limit: int) -> Self:
+        """Thin each history that is longer than `limit` to about that many entries."""
+        if self.lengths.max(initial=0) <= limit:
+            return self
+        return self.where(self.draws(1) * self.lengths[self.rows] < limit)
+
+    def matrix(self, values: np.ndarray | None = None) -> sparse.csr_array:
+        """Users x items sums of per-entry values, by default the counts. Zeros stay stored."""
+        values = self.counts if values is None else values
+        matrix = csr(values.copy(), self.items.copy(), self.starts.copy(), self.n_items)
+        matrix.sum_duplicates()
+        return matrix
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    """A view on which NaN equals NaN."""
+    return values.view(f"u{values.itemsize}")
+
+
+def _canonical_order(codes: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
+    """Sort by code, then by the columns from last to first. Only ties pay for the slow sort."""
+    order = np.argsort(codes)
+    differs = changes(codes[order])
+    tied = np.flatnonzero(~(differs & np.roll(differs, -1)))
+    events = order[tied]
+    order[tied] = events[np.lexsort([column[events] for column in (*columns, codes)])]
+    return order

@@ -1,0 +1,1 @@
+"""Refining taste clusters on a table of pair multiplicities."""

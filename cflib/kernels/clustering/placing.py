@@ -1,0 +1,59 @@
+"""Placing every item, light ones too, by its co-picks with each cluster."""
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.arrays import one_hot, slices_within
+from cflib.kernels.block import Block
+from cflib.kernels.clustering.likelihood import confidence, placement_gains
+
+# Pairs grow as the square of a history, so a long one is thinned.
+MAX_HISTORY = 200
+# A user's picks count for at most this many times their distinct items, and this many in all.
+MAX_REPEATS = 3
+MAX_PICKS = 100
+CHUNK_CELLS = 1_000_000
+
+
+def tempered_picks(block: Block) -> sparse.csr_array:
+    """Users x items picks, with each row scaled so that no user dominates the pair counts.
+
+    Scaling a whole row keeps pair counts proportional to q_ui · q_uj; capping single counts
+    would not.
+    """
+    picks = block.liked().bounded(MAX_HISTORY).matrix()
+    distinct = np.diff(picks.indptr)
+    totals = np.maximum(picks.sum(axis=1), np.float32(1e-30))
+    scale = np.clip(totals, distinct, np.minimum(MAX_REPEATS * distinct, MAX_PICKS)) / totals
+    picks.data *= np.repeat(scale.astype(np.float32), distinct)
+    return picks
+
+
+def co_picks(picks: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
+    """Items x clusters: Xᵀ(XZ), less each item's pairing with itself."""
+    members = one_hot(labels, labels.max() + 1)
+    by_item = picks.T.tocsr()
+    with_itself = members * by_item.power(2).sum(axis=1)[:, None]
+    return by_item @ (picks @ members) - with_itself.tocsr()
+
+
+def place(
+    table: sparse.csr_array,
+    item_shares: np.ndarray,
+    labels: np.ndarray,
+    shares: np.ndarray,
+    focus: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's likeliest cluster and the confidence in it, from its row of `co_picks`.
+
+    An item with no co-picks keeps its label, which may be -1.
+    """
+    placed, sure = labels.copy(), np.zeros(len(labels), np.float32)
+    for part in slices_within(np.full(len(labels), len(shares)), CHUNK_CELLS):
+        dense = table[part].toarray()
+        gains = placement_gains(dense, item_shares[part], labels[part], shares, focus)
+        # Taking the self-pairs off leaves rounding dust where there should be nothing.
+        met = dense.sum(axis=1) > 1e-3
+        placed[part] = np.where(met, gains.argmax(axis=1), labels[part])
+        sure[part] = confidence(gains)
+    return placed, sure

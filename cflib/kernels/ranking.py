@@ -1,0 +1,124 @@
+"""From a model's scores to each user's list: the filters and the cut, once for every model."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.arrays import ranges, run_numbers, slices_within
+from cflib.kernels.block import Block
+
+Scores = sparse.csr_array | np.ndarray
+# Small enough that a batch's working arrays stay in the processor's cache.
+BATCH_CELLS = 1_000_000
+BARRED = np.float32(-np.inf)
+
+
+class Scorer(Protocol):
+    """A fitted model: a frozen dataclass of arrays and numbers that can score histories."""
+
+    def scoring(self, eligible: np.ndarray, top: int) -> Callable[[Block], Scores]:
+        """A function from a batch to its finite float32 users x items scores.
+
+        Sparse scores may leave out any item that `top` eligible, unseen items beat.
+        """
+
+    def width(self, lengths: np.ndarray, top: int) -> np.ndarray:
+        """The most scores that a history of each length can get."""
+
+    def contributions(self, batch: Block, rows: np.ndarray, items: np.ndarray) -> sparse.csr_array:
+        """Row r: how much each history item adds to user rows[r]'s score for items[r]."""
+
+
+@dataclass(frozen=True)
+class Lists:
+    """Ranked items, laid end to end: row r owns lengths[r] of them, best first."""
+
+    lengths: np.ndarray
+    items: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def rows(self) -> np.ndarray:
+        return run_numbers(self.lengths)
+
+    @property
+    def ranks(self) -> np.ndarray:
+        return ranges(1, self.lengths)
+
+
+def rank_users(
+    scorer: Scorer, block: Block, eligible: np.ndarray, top: int, include_seen: bool = False
+) -> Iterator[tuple[np.ndarray, Block, Lists]]:
+    """Yield (positions in the block, those users, their lists), in batches of bounded memory."""
+    score = scorer.scoring(eligible, top)
+    # Histories of like length need like room, so little of a batch is padding.
+    by_length = np.argsort(block.lengths, kind="stable")
+    for part in slices_within(scorer.width(block.lengths[by_length], top), BATCH_CELLS):
+        batch = block.take(by_length[part])
+        lists = best_per_row(score(batch), top, eligible, None if include_seen else batch)
+        yield by_length[part], batch, lists
+
+
+def best_per_row(
+    scores: Scores, top: int, eligible: np.ndarray | None = None, seen: Block | None = None
+) -> Lists:
+    """Each row's `top` best eligible columns, less the seen. Equal scores go to the smaller."""
+    depth = top + (0 if seen is None else int(seen.lengths.max(initial=0)))
+    rows, items, values = _shortlist(scores, depth, eligible)
+    if seen is not None and len(seen.items):
+        unseen = ~contains(seen, rows, items)
+        rows, items, values = rows[unseen], items[unseen], values[unseen]
+    lengths = np.bincount(rows, minlength=scores.shape[0])
+    falling = ~_ordered_bits((values + np.float32(0)).view(np.int32))
+    keys = _padded((falling.astype(np.int64) << 32) | items, lengths, np.iinfo(np.int64).max)
+    keys.sort(axis=1)
+    lengths = np.minimum(lengths, top)
+    keys = keys[:, :top]
+    best = keys[np.arange(keys.shape[1]) < lengths[:, None]]
+    values = _ordered_bits(~(best >> 32).astype(np.int32)).view(np.float32)
+    return Lists(lengths, best.astype(np.int32), values)
+
+
+def contains(block: Block, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Whether each (row, item) is an entry of the block."""
+    entries = np.append((block.rows << 32) | block.items, np.iinfo(np.int64).max)
+    asked = (rows.astype(np.int64, copy=False) << 32) | items
+    return entries[np.searchsorted(entries, asked)] == asked
+
+
+def _shortlist(
+    scores: Scores, depth: int, eligible: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(rows, items, scores) of each row's `depth` best eligible items, and any tied with them."""
+    if eligible is not None and eligible.all():
+        eligible = None
+    if isinstance(scores, np.ndarray):
+        values = scores if eligible is None else np.where(eligible, scores, BARRED)
+        return _highest_cells(values, depth)
+    data = scores.data if eligible is None else np.where(eligible[scores.indices], scores.data, BARRED)
+    rows, places, values = _highest_cells(_padded(data, np.diff(scores.indptr), BARRED), depth)
+    return rows, scores.indices[scores.indptr[rows] + places], values
+
+
+def _highest_cells(values: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    floor = np.full((len(values), 1), np.finfo(np.float32).min)
+    if (width := values.shape[1]) > depth:
+        floor = np.maximum(floor, np.partition(values, width - depth)[:, width - depth, None])
+    cells = np.flatnonzero(values >= floor)
+    rows = cells // max(width, 1)
+    return rows, cells - rows * width, values.ravel()[cells]
+
+
+def _padded(values: np.ndarray, lengths: np.ndarray, filler: int | np.float32) -> np.ndarray:
+    width = int(lengths.max(initial=0))
+    padded = np.full((len(lengths), width), filler, values.dtype)
+    padded[np.arange(width, dtype=np.int32) < lengths.astype(np.int32)[:, None]] = values
+    return padded
+
+
+def _ordered_bits(bits: np.ndarray) -> np.ndarray:
+    """Turn float32 bits into integers that sort as the floats do, or back again."""
+    return bits ^ ((bits >> 31) & np.int32(0x7FFFFFFF))

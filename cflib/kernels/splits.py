@@ -1,0 +1,38 @@
+"""Rules that choose which entries of a block are held out. Each is a seeded function of the data."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from cflib.kernels.block import Block
+
+Rule = Callable[[Block], np.ndarray]
+
+
+def random_pairs(share: float, salt: int = 2) -> Rule:
+    """A share of the distinct (user, item) pairs, each with all its repeats."""
+    return lambda block: block.draws(salt) < share
+
+
+def after(time: float) -> Rule:
+    """Everything later than `time`. Entries with no time stay."""
+    return lambda block: _times(block) > time
+
+
+def last_entry(block: Block) -> np.ndarray:
+    """The latest entry of each user who has more than one; a basket gives a random member."""
+    order = np.lexsort((block.draws(2), np.nan_to_num(_times(block), nan=-np.inf), block.rows))
+    held_out = np.zeros(len(block.items), bool)
+    held_out[order[block.starts[1:][block.lengths > 1] - 1]] = True
+    return held_out
+
+
+def marked(block: Block) -> np.ndarray:
+    """The entries that came from a test file."""
+    assert block.held_out is not None
+    return block.held_out
+
+
+def _times(block: Block) -> np.ndarray:
+    assert block.times is not None
+    return block.times

@@ -1,0 +1,63 @@
+"""A summary of histories, of bounded size, from which the stages plan their work."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cflib.kernels.block import Block
+
+LONGEST_COUNTED = 1000
+TIME_POINTS = 40_000
+
+
+@dataclass(frozen=True)
+class Survey:
+    lengths: np.ndarray  # users by number of liked entries; the last bin takes all longer ones
+    entries: int
+    times: np.ndarray  # evenly spaced quantiles of each block's known times
+    time_weights: np.ndarray  # the entries that each of those stands for
+
+    @classmethod
+    def of(cls, block: Block, n_blocks: int) -> Self:
+        lengths = np.minimum(block.liked().lengths, LONGEST_COUNTED)
+        known = np.empty(0) if block.times is None else np.sort(block.times[~np.isnan(block.times)])
+        points = min(len(known), max(TIME_POINTS // n_blocks, 10))
+        step = len(known) / max(points, 1)
+        return cls(
+            lengths=np.bincount(lengths, minlength=LONGEST_COUNTED + 1),
+            entries=len(block.items),
+            times=known[((np.arange(points) + 0.5) * step).astype(np.int64)],
+            time_weights=np.full(points, step),
+        )
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            self.lengths + other.lengths,
+            self.entries + other.entries,
+            np.concatenate([self.times, other.times]),
+            np.concatenate([self.time_weights, other.time_weights]),
+        )
+
+    @property
+    def users(self) -> int:
+        return int(self.lengths.sum())
+
+    @property
+    def users_without_picks(self) -> int:
+        return int(self.lengths[0])
+
+    @property
+    def has_times(self) -> bool:
+        """Whether most entries have a time, and not all the same one."""
+        return bool(self.time_weights.sum() > self.entries / 2 and np.ptp(self.times) > 0)
+
+    def pairs(self, longest: int) -> float:
+        """The unordered pairs in all histories, were each cut to `longest` entries."""
+        lengths = np.minimum(np.arange(len(self.lengths)), longest)
+        return float(self.lengths @ (lengths * (lengths - 1) / 2))
+
+    def time_quantile(self, share: float) -> float:
+        order = np.argsort(self.times, kind="stable")
+        reached = np.cumsum(self.time_weights[order])
+        return float(self.times[order[np.searchsorted(reached, share * reached[-1])]])

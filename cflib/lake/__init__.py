@@ -1,0 +1,1 @@
+"""Reading events, storing working tables and publishing run folders."""

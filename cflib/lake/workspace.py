@@ -1,0 +1,53 @@
+"""Where a job keeps the tables that it reads more than once."""
+
+import uuid
+from collections.abc import Callable
+from typing import Self
+
+from pyspark.sql import DataFrame, SparkSession
+
+from cflib.lake.files import Location
+
+
+class Workspace:
+    """Materialises tables and cuts their plans; leaving the `with` block frees them all.
+
+    With `scratch`, tables are Parquet files in a new folder under it, and outlive the loss of an
+    executor. Without, they are kept in the executors' memory and local disks, which is faster.
+    """
+
+    def __init__(self, spark: SparkSession, scratch: str | None = None) -> None:
+        self.spark = spark
+        self._folder = None
+        if scratch is not None:
+            self._folder = Location(spark, scratch) / f"cflib-{uuid.uuid4().hex}"
+            self._folder.make_folder()
+        self._frozen: list[tuple[DataFrame, Callable[[], object]]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for table, _ in list(self._frozen):
+            self.release(table)
+        if self._folder is not None:
+            self._folder.remove()
+
+    def freeze(self, table: DataFrame) -> DataFrame:
+        """The same rows, computed once, with no lineage. The next action may do the computing."""
+        if self._folder is None:
+            frozen = table.localCheckpoint(eager=False)
+            # A checkpoint ignores `DataFrame.unpersist`; only its RDD can free it.
+            rdd = frozen._jdf.queryExecution().logical().rdd()
+            self._frozen.append((frozen, lambda: rdd.unpersist(False)))
+        else:
+            files = self._folder / uuid.uuid4().hex
+            table.write.parquet(files.uri)
+            frozen = self.spark.read.schema(table.schema).parquet(files.uri)
+            self._frozen.append((frozen, files.remove))
+        return frozen
+
+    def release(self, table: DataFrame) -> None:
+        """Free a table that `freeze` returned."""
+        position = next(i for i, (frozen, _) in enumerate(self._frozen) if frozen is table)
+        self._frozen.pop(position)[1]()

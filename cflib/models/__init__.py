@@ -1,0 +1,1 @@
+"""The models: how each is fitted, and the one class that recommends, saves and loads."""

@@ -1,0 +1,100 @@
+"""A fitted model, as the library hands it out."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from cflib.lake.events import clean_events
+from cflib.lake.files import Location
+from cflib.lake.id_lists import Ids
+from cflib.lake.parcels import spread_table
+from cflib.models.fitted import ItemModel
+from cflib.models.storage import load_model, save_model
+from cflib.options import EventOptions, ListOptions, RankOptions, refuse_unknown
+from cflib.stages.counts import Catalogue, count_rows
+from cflib.stages.filters import eligible_items, events_of_users
+from cflib.stages.grouping import block_count, group_by_user
+from cflib.stages.scoring import recommendations, similar_items
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """Holds arrays about items only, so it can score anyone's history without a refit."""
+
+    spark: SparkSession
+    catalogue: Catalogue
+    scorer: ItemModel
+    name: str
+    settings: dict[str, Any]  # the options it was fitted with
+    findings: dict[str, Any]  # what fitting counted, chose and measured
+
+    def __repr__(self) -> str:
+        return f"<cflib model {self.name!r} of {len(self.catalogue):,} items>"
+
+    def recommend(
+        self,
+        events: DataFrame,
+        top: int = ListOptions.top,
+        *,
+        users: Ids | None = None,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        **options: Any,
+    ) -> DataFrame:
+        """Each user's best items: user, item, rank, score.
+
+        `users`, `allow` and `deny` are DataFrames or lists of ids. The other options are
+        `include_seen`, `explain`, and the event options, which default to those of the fit.
+        """
+        refuse_unknown(options, ListOptions, EventOptions)
+        listing = ListOptions.pick(options | {"top": top})
+        reading = self.event_options(events, options)
+        eligible = eligible_items(self.spark, self.catalogue, allow, deny, reading.item_col)
+        cleaned = clean_events(events, reading)
+        if users is not None:
+            cleaned = events_of_users(cleaned, users, reading.user_col)
+        rows, _ = count_rows(cleaned)
+        blocks = group_by_user(cleaned, self.catalogue, block_count(rows), self.settings["seed"])
+        user_type = cleaned.schema["user"].dataType
+        return recommendations(blocks, user_type, self.scorer, self.catalogue, eligible, listing)
+
+    def similar(self, top: int = RankOptions.top) -> DataFrame:
+        """Each item's most similar items: item, similar, rank, score."""
+        scorer = self.scorer.for_similar_items()
+        return similar_items(self.spark, scorer, self.catalogue, RankOptions(top=top).top)
+
+    def clusters(self) -> DataFrame:
+        """item, cluster, weight. Weights sum to 1 in each cluster."""
+        schema = StructType().add("item", self.catalogue.id_type)
+        schema.add("cluster", "integer").add("weight", "double")
+        return spread_table(self.spark, self.cluster_table(), schema)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model to a new folder, on any file system that Spark can reach."""
+        about = {"model": self.name, "settings": self.settings, "findings": self.findings}
+        save_model(Location(self.spark, path), self.catalogue, self.scorer, about)
+
+    @classmethod
+    def load(cls, spark: SparkSession, path: str | Path) -> Self:
+        catalogue, scorer, about = load_model(Location(spark, path))
+        return cls(spark, catalogue, scorer, about["model"], about["settings"], about["findings"])
+
+    def cluster_table(self) -> pa.Table:
+        items, clusters, weights = self.scorer.memberships()
+        return pa.table(
+            {
+                "item": self.catalogue.ids.take(items),
+                "cluster": clusters.astype(np.int32),
+                "weight": weights.astype(np.float64),
+            }
+        )
+
+    def event_options(self, table: DataFrame, options: dict[str, Any]) -> EventOptions:
+        """The options given, else those of the fit where this table has the columns they need."""
+        fitted = asdict(EventOptions.pick(self.settings).within(table.columns))
+        return EventOptions.pick(fitted | {k: v for k, v in options.items() if v is not None})

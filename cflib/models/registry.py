@@ -1,0 +1,19 @@
+"""Every model by name, and every class that a saved model may name."""
+
+from collections.abc import Callable
+
+from cflib.kernels.tastes import Tastes
+from cflib.models.clusters import fit_clusters, fit_popular
+from cflib.models.fitted import Fitted
+from cflib.options import ModelOptions
+from cflib.stages.histories import Histories
+
+FITTERS: dict[str, Callable[[Histories, ModelOptions], Fitted]] = {
+    "clusters": fit_clusters,
+    "popular": fit_popular,
+}
+
+# These names, and the names of the classes' fields, are part of the model format.
+SAVED_CLASSES: dict[str, type] = {
+    "tastes": Tastes,
+}

@@ -1,0 +1,1 @@
+"""Generators of events whose truth is known."""

@@ -1,0 +1,42 @@
+"""Kleinberg and Sandler's Weighted and Uniform Models, with Dirichlet preferences."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from cflib.errors import InputError
+from cflib.kernels.arrays import csr, ranges, run_numbers, starts_of
+from cflib.planted.instance import Instance
+from cflib.planted.options import PlantOptions
+
+
+def weighted(options: PlantOptions) -> Instance:
+    k, alpha = options.clusters, options.alpha
+    if options.items < k:
+        raise InputError(f"{options.items:,} items cannot fill {k:,} clusters. Raise --items.")
+    relative = np.cumsum(np.geomspace(1, options.size_ratio, k))
+    sizes = 1 + np.diff(np.round(relative / relative[-1] * (options.items - k)), prepend=0).astype(int)
+    cluster_of_place = run_numbers(sizes)
+    weights = ranges(1, sizes) ** -options.steepness
+    weights /= np.bincount(cluster_of_place, weights)[cluster_of_place]
+    # Shuffled, so that an id says nothing of an item's cluster or weight.
+    items = np.random.default_rng(options.seed).permutation(options.items)
+    starts = starts_of(sizes)
+    labels = cluster_of_place[np.argsort(items)]
+
+    def bayes_rule(picks: np.ndarray) -> np.ndarray:
+        rows = np.arange(len(picks) + 1) * picks.shape[1]
+        per_cluster = csr(np.ones(picks.size), labels[picks.ravel()], rows, k).toarray()
+        return items[starts[((per_cluster + alpha) * weights[starts[:-1]]).argmax(axis=1)]]
+
+    return Instance(
+        weights=sparse.csc_array((weights, items, starts), shape=(options.items, k)),
+        n_users=options.users,
+        preferences=lambda users, rng: rng.dirichlet(np.full(k, alpha), len(users)),
+        bayes_rule=bayes_rule,
+    )
+
+
+def uniform(options: PlantOptions) -> Instance:
+    return weighted(replace(options, steepness=0.0))

@@ -1,0 +1,72 @@
+"""A planted instance, and drawing users from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.arrays import changes, run_numbers, slices_within
+
+DENSE_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Instance:
+    """User u picks item i with probability (weights @ p_u)[i]."""
+
+    weights: sparse.csc_array  # items x clusters; each column sums to 1
+    n_users: int
+    # From user numbers and a generator to their (users, clusters) preferences.
+    preferences: Callable[[np.ndarray, np.random.Generator], np.ndarray]
+    # From (users, picks) selections to the item that the Bayes rule gives each; None if unknown.
+    bayes_rule: Callable[[np.ndarray], np.ndarray] | None = None
+    titles: list[str] | None = None
+
+    def utility(self, preferences: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The probability that each user's next pick is the given item."""
+        return (self.weights.tocsr()[items] * preferences).sum(axis=1)
+
+    def best_utility(self, preferences: np.ndarray) -> np.ndarray:
+        """Each user's share of OPT."""
+        by_item = self.weights.tocsr()
+        clusters_of_item = np.diff(by_item.indptr)
+        best = (preferences * self.weights.max(axis=0).toarray().ravel()).max(axis=1)
+        # Only an item of several clusters can beat every cluster's own top weight.
+        shared = by_item[clusters_of_item > 1]
+        if shared.shape[0]:
+            for part in slices_within(np.full(len(best), shared.shape[0]), DENSE_CELLS):
+                best[part] = np.maximum(best[part], (shared @ preferences[part].T).max(axis=0))
+        return best
+
+    def draw(self, preferences: np.ndarray, picks: int, rng: np.random.Generator) -> np.ndarray:
+        """(users, picks) independent selections."""
+        n_users, k = preferences.shape
+        per_cluster = rng.multinomial(picks, preferences).ravel()
+        clusters = rng.permuted((run_numbers(per_cluster) % k).reshape(n_users, picks), axis=1)
+        # Column c's running sum of weights rises from c to c + 1.
+        places = np.searchsorted(np.cumsum(self.weights.data), clusters + rng.random(clusters.shape))
+        starts = self.weights.indptr
+        return self.weights.indices[np.clip(places, starts[clusters], starts[clusters + 1] - 1)]
+
+    def draw_distinct(self, preferences: np.ndarray, picks: int, rng: np.random.Generator) -> np.ndarray:
+        """(users, picks) selections, each redrawn until it is new to the user."""
+        drawn = self.draw(preferences, 4 * picks, rng)
+        codes = (np.arange(len(drawn))[:, None] << 32 | drawn).ravel()
+        order = np.argsort(codes, kind="stable")
+        new = np.zeros(drawn.shape, bool)
+        new.flat[order[changes(codes[order])]] = True
+        found = np.minimum(new.sum(axis=1), picks)
+        chosen = np.take_along_axis(drawn, np.argsort(~new, axis=1, kind="stable")[:, :picks], 1)
+        # Redrawing can take for ever on steep weights. The rest is the same race, run directly.
+        short = np.flatnonzero(found < picks)
+        for part in slices_within(np.full(len(short), self.weights.shape[0]), DENSE_CELLS):
+            users = short[part]
+            chances = np.maximum(self.weights @ preferences[users].T, 1e-300).T
+            arrival = np.log(rng.exponential(size=chances.shape)) - np.log(chances)
+            rows, places = np.nonzero(np.arange(picks) < found[users, None])
+            arrival[rows, chosen[users[rows], places]] = places - 1e6
+            first = np.argpartition(arrival, picks - 1, axis=1)[:, :picks]
+            in_order = np.argsort(np.take_along_axis(arrival, first, 1), axis=1)
+            chosen[users] = np.take_along_axis(first, in_order, 1)
+        return chosen

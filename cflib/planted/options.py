@@ -1,0 +1,26 @@
+"""What to plant."""
+
+from dataclasses import dataclass
+
+from cflib.options import SeedOptions, option
+
+KINDS = ("weighted", "uniform", "shop")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlantOptions(SeedOptions):
+    """What to plant."""
+
+    kind: str = option(KINDS[0], choices=KINDS, help="the model that users and items follow")
+    users: int = option(10_000, low=1, high=10**10, help="how many users")
+    items: int = option(1000, low=1, high=10**7, help="how many items")
+    clusters: int = option(10, low=1, high=10_000, help="how many taste clusters")
+    picks: int = option(20, low=1, high=100_000, help="selections by each user")
+    alpha: float = option(
+        0.1, low=0.001, help="Dirichlet parameter; the smaller, the fewer clusters a user likes"
+    )
+    steepness: float = option(
+        1.0, low=0, high=10, help="a cluster's r-th item has weight proportional to r^-steepness"
+    )
+    size_ratio: float = option(1.0, low=1, help="the largest cluster's size over the smallest's")
+    no_repeats: bool = option(False, help="no user picks an item twice")

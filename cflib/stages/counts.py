@@ -1,0 +1,77 @@
+"""Item counts, and the catalogue that gives each item its position."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType
+
+from cflib.errors import InputError
+from cflib.lake.events import PROBLEMS
+from cflib.lake.parcels import collect_table
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The known items in the order of their text, so that a tie goes to the smaller position."""
+
+    ids: pa.Array
+    id_type: DataType
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def positions(self, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:
+        """Each id's position, or -1 for an unknown one."""
+        found = pc.index_in(ids, value_set=self.ids.cast(ids.type))
+        return found.fill_null(-1).to_numpy()
+
+
+@dataclass(frozen=True)
+class Census:
+    """What one scan of the events finds."""
+
+    catalogue: Catalogue
+    counts: np.ndarray  # (items,) float64 selections
+    rows: int  # usable rows
+    dropped: dict[str, int]  # the other rows, by reason
+
+
+def item_counts(events: DataFrame) -> DataFrame:
+    """In: item, problem, and perhaps count. Out: item, problem, rows, picks; one row per pair."""
+    picks = "count" if "count" in events.columns else "1"
+    grouped = events.selectExpr("if(problem = 0, item, NULL) AS item", "problem", f"{picks} AS picks")
+    totals = grouped.groupBy("item", "problem").agg({"*": "count", "picks": "sum"})
+    return totals.selectExpr("item", "problem", "`count(1)` AS rows", "double(`sum(picks)`) AS picks")
+
+
+def take_census(events: DataFrame) -> Census:
+    """Count items and dropped rows. The driver receives one row an item."""
+    table = collect_table(item_counts(events))
+    by_problem = [] if table is None else table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
+    rows, dropped = _usable_and_dropped({row["problem"]: row["rows_sum"] for row in by_problem})
+    if table is None or not rows:
+        raise no_usable_rows(dropped)
+    table = table.filter(pc.field("problem") == 0)
+    table = table.take(pc.sort_indices(table["item"].cast(pa.string())))
+    catalogue = Catalogue(table["item"].combine_chunks(), events.schema["item"].dataType)
+    return Census(catalogue, table["picks"].to_numpy(), rows, dropped)
+
+
+def count_rows(events: DataFrame) -> tuple[int, dict[str, int]]:
+    """The usable rows, and the others by reason."""
+    by_problem = events.groupBy("problem").count().collect()  # one row a reason
+    return _usable_and_dropped({row["problem"]: row["count"] for row in by_problem})
+
+
+def no_usable_rows(dropped: dict[str, int]) -> InputError:
+    if not dropped:
+        return InputError("The input has no rows. Check the path, and that the log was loaded.")
+    reasons = ", ".join(f"{why}: {rows:,}" for why, rows in dropped.items())
+    return InputError(f"The input has no usable rows ({reasons}). Check the column options.")
+
+
+def _usable_and_dropped(rows: dict[int, int]) -> tuple[int, dict[str, int]]:
+    return rows.get(0, 0), {PROBLEMS[problem]: rows[problem] for problem in sorted(rows) if problem}

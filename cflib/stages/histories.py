@@ -1,0 +1,72 @@
+"""Every user's history, stored once, and the passes that models make over it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType
+
+from cflib.kernels.arrays import uniform
+from cflib.kernels.block import Block
+from cflib.kernels.splits import Rule
+from cflib.kernels.survey import Survey
+from cflib.lake.parcels import Parcels
+from cflib.lake.workspace import Workspace
+from cflib.progress import stage
+from cflib.stages.counts import Catalogue, Census
+from cflib.stages.grouping import block_count, group_by_user
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Histories:
+    blocks: Parcels[Block]
+    n_blocks: int
+    catalogue: Catalogue
+    user_type: DataType
+    counts: np.ndarray  # (items,) selections in these histories
+    survey: Survey
+    workspace: Workspace
+
+    @classmethod
+    def build(cls, events: DataFrame, census: Census, workspace: Workspace, seed: int) -> Self:
+        blocks, survey = stored_blocks(events, census.catalogue, census.rows, workspace, seed)
+        n_blocks, user_type = block_count(census.rows), events.schema["user"].dataType
+        return cls(blocks, n_blocks, census.catalogue, user_type, census.counts, survey, workspace)
+
+    def total(self, function: Callable[[Block], T]) -> T:
+        """One pass: the sum of `function` over the blocks."""
+        return self.blocks.map(function).total(self.n_blocks)
+
+    def sample(self, share: float) -> Parcels[Block]:
+        """A seeded random share of the users. A larger share holds every smaller one."""
+        if share >= 1:
+            return self.blocks
+        first = self.blocks.keys_below(math.ceil(share * self.n_blocks))
+        return first.map(lambda block: block.take(np.flatnonzero(uniform(block.keys) < share)))
+
+    def without(self, held_out: Rule) -> Self:
+        """The histories less some entries, counted anew so that nothing held out can leak."""
+        n_blocks = self.n_blocks
+        blocks = self.blocks.map(lambda block: block.where(~held_out(block)))
+
+        def recount(block: Block) -> tuple[np.ndarray, Survey]:
+            counts = np.bincount(block.items, block.counts, block.n_items)
+            return counts, Survey.of(block, n_blocks)
+
+        counts, survey = blocks.map(recount).total(n_blocks)
+        return replace(self, blocks=blocks, counts=counts, survey=survey)
+
+
+def stored_blocks(
+    events: DataFrame, catalogue: Catalogue, rows: int, workspace: Workspace, seed: int
+) -> tuple[Parcels[Block], Survey]:
+    """Group about `rows` events by user, keep the blocks, and survey them."""
+    with stage("Group histories"):
+        n_blocks = block_count(rows)
+        blocks = group_by_user(events, catalogue, n_blocks, seed).frozen(workspace)
+        return blocks, blocks.map(lambda block: Survey.of(block, n_blocks)).total(n_blocks)

@@ -1,0 +1,29 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="cflib",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "cflib/__init__.py").read_text())[0],
+    description="Collaborative filtering on Spark: events in, recommendations out",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    packages=find_packages(include=["cflib", "cflib.*"]),
+    package_data={"cflib": ["py.typed"], "cflib.cli": ["local.conf"]},
+    python_requires=">=3.11",
+    install_requires=[
+        "pyspark>=3.5",
+        "numpy>=1.26",
+        "scipy>=1.13",
+        "pyarrow>=18",
+        # cflib never imports pandas, but PySpark's Arrow calls refuse to run without it.
+        "pandas>=2.2,<3",
+    ],
+    extras_require={
+        "dev": ["pytest", "chispa", "ruff", "mypy", "import-linter", "psutil"],
+    },
+    entry_points={"console_scripts": ["cflib = cflib.cli.main:main"]},
+)
