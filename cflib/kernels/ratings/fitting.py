@@ -1,0 +1,161 @@
+"""The whole fit, written against a `Sweep` so that it runs on a cluster or inside one task."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from cflib.errors import InputError
+from cflib.kernels.ratings.blocks import Sweep
+from cflib.kernels.ratings.model import RatingModel
+from cflib.kernels.ratings.moments import moment_columns
+from cflib.kernels.ratings.passes import pass_totals, updated_model
+from cflib.kernels.ratings.ranks import (
+    losses_by_rank,
+    on_principal_axes,
+    with_first_factors,
+    with_more_factors,
+)
+from cflib.kernels.ratings.start import Start, start_fit
+
+logger = logging.getLogger(__name__)
+
+RANK_LADDER = (4, 8, 16, 32, 64)
+ITEM_BYTES = 256 << 20  # the ladder ends before the item moments outgrow this
+# Relative gains in validation loss; in RMSE they are half as large.
+WORTH_A_PASS = 1e-3
+WORTH_DOUBLING = 4e-4  # per factor, since a pass costs more the higher the rank
+WORTH_MORE_FACTORS = 3e-4
+PASSES_FOR_NEW_FACTORS = 4  # at least: they can raise the loss before they lower it
+FINAL_PASSES = 2
+LEAST_VALIDATION = 100  # fewer ratings than this would steer the fit at random
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    rank: int | None = None  # None: chosen on the validating ratings
+    regularisation: float | None = None  # None: learnt
+    logistic: bool = False
+    rating_range: tuple[float, float] | None = None  # None: that of the ratings
+    max_passes: int = 20  # at any one rank
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.rank is not None and self.rank < 0:
+            raise InputError(f"rank is {self.rank}. Give 0 or more, or unset it to have it chosen.")
+        if self.regularisation is not None and not 0 < self.regularisation < math.inf:
+            raise InputError(
+                f"regularisation is {self.regularisation}. "
+                "Give a finite number above 0, or unset it to have it learnt."
+            )
+        if self.max_passes < 1:
+            raise InputError(f"max_passes is {self.max_passes}. Give 1 or more.")
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: RatingModel
+    users: int  # those with a training rating
+    ratings: int  # all fitted in the end, the validating ones included
+    ranks_possible: int  # how many ranks the data could have led to
+    validation: list[tuple[int, float]]  # rank and mean validation loss, pass by pass
+
+
+@dataclass(frozen=True)
+class _Rung:
+    model: RatingModel
+    user_scatter: np.ndarray
+    losses: list[float]
+
+
+def validation_size(ratings: int) -> int:
+    """How many ratings to mark as validating. They are fitted in the end, so they cost little."""
+    size = min(ratings // 10, max(10_000, ratings // 100))
+    return size if size >= 2 * LEAST_VALIDATION else 0
+
+
+def fit_ratings(sweep: Sweep, items: int, settings: FitSettings) -> Fit:
+    """Double the rank while that pays, drop the factors that do not, then fit all the ratings.
+
+    Item indices lie in [0, items). Without enough validating ratings, the first rank of the ladder
+    (or the given one) gets `max_passes` passes.
+    """
+    ladder = _ladder(items, settings.rank)
+    start = start_fit(
+        sweep, items, ladder[-1], settings.logistic, settings.rating_range, settings.seed
+    )
+    census = start.census
+    ladder = sorted({min(rank, items, census.users) for rank in ladder})
+    validation: list[tuple[int, float]] = []
+    if census.validating >= LEAST_VALIDATION:
+        rung, validation = _climb(sweep, start, ladder, settings)
+        model = _trimmed(sweep, start, rung) if settings.rank is None else rung.model
+        passes = FINAL_PASSES
+    else:
+        model = with_more_factors(start.model, ladder[0], start.directions, census.item_sizes)
+        passes = settings.max_passes
+    for _ in range(passes):
+        totals = sweep(partial(pass_totals, validate=False), model)
+        model = updated_model(model, totals, start.item_features, settings.regularisation)
+    ratings = int(census.item_sizes.sum()) + census.validating
+    ranks_possible = ladder[-1] + 1 if settings.rank is None else 1
+    return Fit(model, census.users, ratings, ranks_possible, validation)
+
+
+def _ladder(items: int, rank: int | None) -> list[int]:
+    if rank is not None:
+        return [rank]
+    affordable = [k for k in RANK_LADDER if 4 * items * moment_columns(k + 1) <= ITEM_BYTES]
+    return affordable or [RANK_LADDER[0]]
+
+
+def _climb(
+    sweep: Sweep, start: Start, ladder: list[int], settings: FitSettings
+) -> tuple[_Rung, list[tuple[int, float]]]:
+    validation: list[tuple[int, float]] = []
+
+    def converge(model: RatingModel, rank: int) -> _Rung:
+        rung = _converge(sweep, start, model, rank, settings)
+        validation.extend((rank, loss) for loss in rung.losses)
+        return rung
+
+    best = converge(start.model, ladder[0])
+    if not settings.logistic:
+        # Trusting erratic users less helps, unless their tastes are as strong as their noise.
+        rung = converge(replace(best.model, personal_noise=True), ladder[0])
+        if rung.losses[-1] < best.losses[-1] * (1 - WORTH_A_PASS):
+            best = rung
+    for rank in ladder[1:]:
+        rung = converge(best.model, rank)
+        before, after = best.losses[-1], rung.losses[-1]
+        if after < before:
+            best = rung
+        if after >= before * (1 - WORTH_DOUBLING * rank):
+            break
+    return best, validation
+
+
+def _converge(
+    sweep: Sweep, start: Start, model: RatingModel, rank: int, settings: FitSettings
+) -> _Rung:
+    least_passes = PASSES_FOR_NEW_FACTORS if rank > model.rank else 2
+    model = with_more_factors(model, rank, start.directions, start.census.item_sizes)
+    losses: list[float] = []
+    for _ in range(settings.max_passes):
+        totals = sweep(partial(pass_totals, validate=True), model)
+        model = updated_model(model, totals, start.item_features, settings.regularisation)
+        losses.append(totals.validation_loss / start.census.validating)
+        logger.info("Rank %d, pass %d: validation loss %.6g", rank, len(losses), losses[-1])
+        if len(losses) >= least_passes and losses[-1] >= losses[-2] * (1 - WORTH_A_PASS):
+            break
+    return _Rung(model, totals.user_scatter, losses)
+
+
+def _trimmed(sweep: Sweep, start: Start, rung: _Rung) -> RatingModel:
+    """Keep the fewest factors whose validation loss is as good as any number's."""
+    model = on_principal_axes(rung.model, rung.user_scatter, start.census.item_sizes)
+    losses = sweep(losses_by_rank, model)
+    rank = int(np.argmax(losses <= losses.min() * (1 + WORTH_MORE_FACTORS)))
+    return with_first_factors(model, rank)

@@ -1,0 +1,65 @@
+"""The fitted item side, which is all that a rating model stores."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from cflib.kernels.ratings.moments import latent_width, means_of
+from cflib.kernels.ratings.priors import Prior
+
+
+@dataclass(frozen=True)
+class RatingModel:
+    """About 2 (rank + 3)² + 130 bytes an item. Arrays named item_* have one float32 row per item.
+
+    Latent vectors and the noise are in standard units, (rating − offset) / scale, or in log odds.
+    """
+
+    item_moments: np.ndarray  # packed posteriors of [bias, factors]
+    item_trust: np.ndarray  # (items,): inverse noise variance, relative to the average item's
+    item_signatures: np.ndarray  # (items, p): summed over a history, they give the user's profile
+    user_prior: Prior
+    catalogue_prior: Prior
+    noise_variance: float
+    personal_noise: bool  # each user's own noise variance is estimated from their history
+    offset: float
+    scale: float
+    lowest: float  # predictions are clipped to [lowest, highest]
+    highest: float
+    logistic: bool  # ratings are ±1 and scores are log odds of +1
+
+    @property
+    def items(self) -> int:
+        return len(self.item_moments)
+
+    @property
+    def rank(self) -> int:
+        """The number of factors, biases apart."""
+        return latent_width(self.item_moments) - 1
+
+    def item_vectors(self) -> np.ndarray:
+        """(items + 1, rank + 1) means. The last row, index −1, stands for any unknown item."""
+        unrated = np.eye(1, len(self.catalogue_prior.coefficients))
+        vectors = [means_of(self.item_moments), self.catalogue_prior.means(unrated)]
+        return np.concatenate(vectors, dtype=np.float32)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Everything as named arrays, scalars having no axes, to be saved without pickle."""
+        arrays: dict[str, np.ndarray] = {}
+        for name, value in vars(self).items():
+            if isinstance(value, Prior):
+                arrays |= {f"{name}_{part}": np.asarray(x) for part, x in vars(value).items()}
+            else:
+                arrays[name] = np.asarray(value)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "RatingModel":
+        def read(name: str, kind: Any) -> Any:
+            if kind is Prior:
+                return Prior(*(read(f"{name}_{part.name}", part.type) for part in fields(Prior)))
+            return arrays[name] if kind is np.ndarray else kind(arrays[name].item())
+
+        return cls(*(read(field.name, field.type) for field in fields(cls)))
