@@ -23,12 +23,13 @@ from cflib.bounds.counts import (
 )
 from cflib.bounds.divergence import kl, kl_inverse
 from cflib.bounds.held_out import (
+    Holdout,
     LossSummary,
     betting_bound,
     binomial_bound,
     hoeffding_bound,
-    holdout_size,
     kl_bound,
+    plan_holdout,
     sign_losses,
     squared_losses,
 )
@@ -45,6 +46,7 @@ from cflib.bounds.uniform import (
 
 __all__ = [
     "FittedMatrix",
+    "Holdout",
     "LossSummary",
     "betting_bound",
     "binomial_bound",
@@ -53,7 +55,6 @@ __all__ = [
     "covering_gap",
     "entry_bound_after_fitting",
     "hoeffding_bound",
-    "holdout_size",
     "kl",
     "kl_bound",
     "kl_inverse",
@@ -70,6 +71,7 @@ __all__ = [
     "log_patterns_trivial",
     "log_patterns_warren",
     "log_threshold_patterns_rank_one",
+    "plan_holdout",
     "pseudodimension_rank_one",
     "rating_certificate",
     "ratings_needed",

@@ -18,6 +18,7 @@ from cflib.bounds.held_out import (
 )
 from cflib.bounds.table import COIN_LOSS, error_pattern_bounds, lipschitz_bounds, sign_bounds
 from cflib.bounds.uniform import entry_bound_after_fitting
+from cflib.errors import InputError
 
 MIDPOINT_LOSS = 0.25  # always predicting the middle of the range is never worse than this
 
@@ -54,14 +55,19 @@ def rating_certificate(
     matrix: FittedMatrix,
     rating_range: tuple[float, float],
     delta: float = 0.05,
+    delta_share: float = 1.0,
 ) -> dict[str, Any]:
     """Certify the RMSE. `held_out` and the training loss come from `squared_losses`.
 
-    With nothing held out, `rmse` is None and the bound is the width of the range.
+    `delta_share` is that of the `Holdout`, if the data had a say in its size. With nothing held
+    out, `rmse` is None and the bound is the width of the range.
     """
+    if not 0 < delta_share <= 1:
+        raise InputError(f"delta_share is {delta_share!r}. Give a number above 0 and at most 1.")
+    spent = delta * delta_share
     width = rating_width(rating_range)
     problem = matrix.users, matrix.items, matrix.rank, matrix.observed
-    rank_delta = _delta_per_rank(matrix, delta)
+    rank_delta = _delta_per_rank(matrix, delta) * delta_share
     entry_bound, entry_delta = entry_bound_after_fitting(matrix.largest_entry, rank_delta)
     uniform = lipschitz_bounds(
         *problem, entry_delta, matrix.training_loss, 2 / width, entry_bound, MIDPOINT_LOSS
@@ -72,12 +78,13 @@ def rating_certificate(
     def as_rmse(loss: float) -> float:
         return width * math.sqrt(loss)
 
-    bound = betting_bound(held_out, delta) if held_out.count else 1.0
+    bound = betting_bound(held_out, spent) if held_out.count else 1.0
     low, high = (float(end) for end in rating_range)
     return {
         "loss": "squared",
         "method": "betting",
         "delta": delta,
+        "delta_share": delta_share,
         "held_out": held_out.count,
         "rmse": as_rmse(held_out.mean) if held_out.count else None,
         "rmse_bound": as_rmse(bound),
@@ -87,7 +94,7 @@ def rating_certificate(
         "training_rmse": as_rmse(matrix.training_loss),
         "matrix_rank": matrix.rank,
         "other_held_out": {
-            name: as_rmse(loss) for name, loss in _mean_only_bounds(held_out, delta).items()
+            name: as_rmse(loss) for name, loss in _mean_only_bounds(held_out, spent).items()
         },
         "uniform": [{**row, "rmse_bound": as_rmse(row["bound"])} for row in uniform],
     }

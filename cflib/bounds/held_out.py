@@ -109,16 +109,36 @@ def sign_losses(scores: np.ndarray, signs: np.ndarray) -> np.ndarray:
     return ((scores >= 0) != (signs > 0)).astype(np.float64)
 
 
-def holdout_size(ratings: int, relative_rmse: float = 0.05) -> int:
+@dataclass(frozen=True)
+class Holdout:
+    size: int
+    delta_share: float  # the part of delta that a bound on this hold-out may spend
+
+
+def plan_holdout(ratings: int, relative_rmse: float | None = None) -> Holdout:
     """How many ratings to hold out for a certified RMSE within 15% of the measured one.
 
-    `relative_rmse` is the RMSE expected, over the width of the rating range; take it from anything
-    but the held-out ratings. 15% on the RMSE is 32% on the mean loss d = relative_rmse², and the
-    betting bound lies about (ln(1/delta) + 1)/t above d, so at delta = 0.05 it needs t ≥ 13/d. The
-    rule asks 14/d, at least 3,000 for the losses' own spread, and 1% of a large input, where that
-    costs nothing. It never takes more than a fifth.
+    The first choice is 6,000 ratings or 1% of a large input, which is enough for an RMSE down to
+    about 5% of the rating range. If a fit shows a smaller `relative_rmse` (RMSE over the width of
+    the range), ask again, and fit anew when the size has grown. Sizes double up to a fifth of the
+    ratings and delta is shared out among them beforehand, so the choice may depend on the data.
     """
-    ratings = whole("ratings", ratings, least=0)
-    check_not_negative("relative_rmse", relative_rmse)
-    for_small_loss = math.ceil(14 / max(relative_rmse**2, 1e-12))
-    return min(max(for_small_loss, 3_000, ratings // 100), ratings // 5)
+    most = whole("ratings", ratings, least=0) // 5
+    size, share = min(max(6_000, ratings // 100), most), 1.0
+    if relative_rmse is not None:
+        check_not_negative("relative_rmse", relative_rmse)
+    while size < most:
+        share /= 2
+        if relative_rmse is None or _is_enough(size, share, relative_rmse**2):
+            break
+        size = min(2 * size, most)
+    return Holdout(size, share)
+
+
+def _is_enough(size: int, delta_share: float, mean_loss: float) -> bool:
+    """The boldest stake puts the bound this far above a small loss, at delta = 0.05.
+
+    15% on the RMSE is 32% on the loss; asking for 28% leaves room for the loss to be misjudged.
+    """
+    margin = -math.log(0.05 * delta_share * SHARES[0]) / (STAKES[0] * size)
+    return bool(margin <= 0.28 * mean_loss)

@@ -71,3 +71,9 @@ def test_no_holdout_certifies_nothing():
     assert (ratings["rmse"], ratings["rmse_bound"], ratings["vacuous"]) == (None, 4, True)
     assert (signs["error"], signs["error_bound"], signs["vacuous"]) == (None, 1, True)
     assert "not certified" in bounds.certificate_sentence(ratings)
+
+
+def test_a_holdout_chosen_by_the_data_spends_only_its_share_of_delta():
+    shared = bounds.rating_certificate(RATING_LOSSES, SMALL, (1, 5), 0.05, delta_share=0.5)
+    halved = bounds.rating_certificate(RATING_LOSSES, SMALL, (1, 5), 0.025)
+    assert shared == halved | {"delta": 0.05, "delta_share": 0.5}

@@ -44,20 +44,30 @@ def test_betting_leaves_room_for_a_rare_total_loss_that_the_sample_missed():
     assert bounds.betting_bound(LossSummary.of(np.ones(100)), 0.05) == 1
 
 
-@pytest.mark.parametrize("relative_rmse", [0.04, 0.05, 0.1, 0.2, 0.3])
-def test_the_holdout_of_50000_ratings_certifies_within_15_percent(relative_rmse):
-    size = bounds.holdout_size(50_000, relative_rmse)
-    errors = np.random.default_rng(0).laplace(size=size)
+@pytest.mark.parametrize(
+    ("ratings", "relative_rmse"),
+    [(50_000, 0.04), (50_000, 0.055), (50_000, 0.1), (50_000, 0.3), (10**6, 0.02), (10**6, 0.012)],
+)
+def test_the_planned_holdout_certifies_within_15_percent(ratings, relative_rmse):
+    holdout = bounds.plan_holdout(ratings, relative_rmse)
+    errors = np.random.default_rng(0).laplace(size=holdout.size)
     losses = LossSummary.of(np.minimum(1, relative_rmse**2 * errors**2 / np.mean(errors**2)))
-    bound = bounds.betting_bound(losses, 0.05)
+    bound = bounds.betting_bound(losses, 0.05 * holdout.delta_share)
     assert 1 < math.sqrt(bound / losses.mean) < 1.15
-    assert bound < bounds.kl_bound(losses.mean, size, 0.05)
+    assert bound < bounds.kl_bound(losses.mean, holdout.size, 0.05)
 
 
-def test_holdout_size_is_between_a_hundredth_and_a_fifth():
-    sizes = [bounds.holdout_size(ratings) for ratings in (0, 4, 1000, 100_000, 20_000_000)]
-    assert sizes == [0, 0, 200, 5600, 200_000]
-    assert bounds.holdout_size(50_000, relative_rmse=0) == 10_000
+def test_the_first_holdout_is_between_a_hundredth_and_a_fifth():
+    sizes = [bounds.plan_holdout(ratings).size for ratings in (0, 4, 1000, 100_000, 20_000_000)]
+    assert sizes == [0, 0, 200, 6000, 200_000]
+    assert bounds.plan_holdout(100_000, relative_rmse=0.2) == bounds.plan_holdout(100_000)
+
+
+@pytest.mark.parametrize("ratings", [1000, 50_000, 10**6])
+def test_all_the_holdouts_that_could_be_chosen_share_one_delta(ratings):
+    holdouts = {bounds.plan_holdout(ratings, rmse) for rmse in np.linspace(0, 0.2, 400)}
+    assert sum(holdout.delta_share for holdout in holdouts) == 1
+    assert max(holdout.size for holdout in holdouts) == ratings // 5
 
 
 def test_losses_by_hand():
