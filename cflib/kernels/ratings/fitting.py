@@ -28,6 +28,7 @@ ITEM_BYTES = 256 << 20  # the ladder ends before the item moments outgrow this
 WORTH_A_PASS = 1e-3
 WORTH_DOUBLING = 4e-4  # per factor, since a pass costs more the higher the rank
 WORTH_MORE_FACTORS = 3e-4
+FULL_SHARE = 0.7  # a rank with no more of its factors in use than this is not doubled
 PASSES_FOR_NEW_FACTORS = 4  # at least: they can raise the loss before they lower it
 FINAL_PASSES = 2
 LEAST_VALIDATION = 100  # fewer ratings than this would steer the fit at random
@@ -67,7 +68,8 @@ class Fit:
 class _Rung:
     model: RatingModel
     user_scatter: np.ndarray
-    losses: list[float]
+    losses: list[float]  # pass by pass
+    loss: float
 
 
 def validation_size(ratings: int) -> int:
@@ -90,8 +92,7 @@ def fit_ratings(sweep: Sweep, items: int, settings: FitSettings) -> Fit:
     ladder = sorted({min(rank, items, census.users) for rank in ladder})
     validation: list[tuple[int, float]] = []
     if census.validating >= LEAST_VALIDATION:
-        rung, validation = _climb(sweep, start, ladder, settings)
-        model = _trimmed(sweep, start, rung) if settings.rank is None else rung.model
+        model, validation = _climb(sweep, start, ladder, settings)
         passes = FINAL_PASSES
     else:
         model = with_more_factors(start.model, ladder[0], start.directions, census.item_sizes)
@@ -113,7 +114,7 @@ def _ladder(items: int, rank: int | None) -> list[int]:
 
 def _climb(
     sweep: Sweep, start: Start, ladder: list[int], settings: FitSettings
-) -> tuple[_Rung, list[tuple[int, float]]]:
+) -> tuple[RatingModel, list[tuple[int, float]]]:
     validation: list[tuple[int, float]] = []
 
     def converge(model: RatingModel, rank: int) -> _Rung:
@@ -121,20 +122,23 @@ def _climb(
         validation.extend((rank, loss) for loss in rung.losses)
         return rung
 
-    best = converge(start.model, ladder[0])
+    best = _Rung(start.model, np.zeros(0), [], math.inf)
+    for rank in ladder:
+        rung = converge(best.model, rank)
+        if settings.rank is None:
+            rung = _trimmed(sweep, start, rung)
+        paid_off = rung.loss < best.loss * (1 - WORTH_DOUBLING * rank)
+        if rung.loss < best.loss:
+            best = rung
+        if not paid_off or rung.model.rank <= FULL_SHARE * rank:
+            break
     if not settings.logistic:
         # Trusting erratic users less helps, unless their tastes are as strong as their noise.
-        rung = converge(replace(best.model, personal_noise=True), ladder[0])
-        if rung.losses[-1] < best.losses[-1] * (1 - WORTH_A_PASS):
+        # It is tried last because at too low a rank, missing factors pass for personal noise.
+        rung = converge(replace(best.model, personal_noise=True), best.model.rank)
+        if rung.loss < best.loss * (1 - WORTH_A_PASS):
             best = rung
-    for rank in ladder[1:]:
-        rung = converge(best.model, rank)
-        before, after = best.losses[-1], rung.losses[-1]
-        if after < before:
-            best = rung
-        if after >= before * (1 - WORTH_DOUBLING * rank):
-            break
-    return best, validation
+    return best.model, validation
 
 
 def _converge(
@@ -150,12 +154,13 @@ def _converge(
         logger.info("Rank %d, pass %d: validation loss %.6g", rank, len(losses), losses[-1])
         if len(losses) >= least_passes and losses[-1] >= losses[-2] * (1 - WORTH_A_PASS):
             break
-    return _Rung(model, totals.user_scatter, losses)
+    return _Rung(model, totals.user_scatter, losses, losses[-1])
 
 
-def _trimmed(sweep: Sweep, start: Start, rung: _Rung) -> RatingModel:
+def _trimmed(sweep: Sweep, start: Start, rung: _Rung) -> _Rung:
     """Keep the fewest factors whose validation loss is as good as any number's."""
     model = on_principal_axes(rung.model, rung.user_scatter, start.census.item_sizes)
     losses = sweep(losses_by_rank, model)
     rank = int(np.argmax(losses <= losses.min() * (1 + WORTH_MORE_FACTORS)))
-    return with_first_factors(model, rank)
+    loss = float(losses[rank]) / start.census.validating
+    return replace(rung, model=with_first_factors(model, rank), loss=loss)
