@@ -28,7 +28,7 @@ ITEM_BYTES = 256 << 20  # the ladder ends before the item moments outgrow this
 WORTH_A_PASS = 1e-3
 WORTH_DOUBLING = 4e-4  # per factor, since a pass costs more the higher the rank
 WORTH_MORE_FACTORS = 3e-4
-FULL_SHARE = 0.7  # a rank with no more of its factors in use than this is not doubled
+SPARE_FACTORS = 5  # with this many unused, the rank is not doubled; fewer may be chance
 PASSES_FOR_NEW_FACTORS = 4  # at least: they can raise the loss before they lower it
 FINAL_PASSES = 2
 LEAST_VALIDATION = 100  # fewer ratings than this would steer the fit at random
@@ -130,7 +130,7 @@ def _climb(
         paid_off = rung.loss < best.loss * (1 - WORTH_DOUBLING * rank)
         if rung.loss < best.loss:
             best = rung
-        if not paid_off or rung.model.rank <= FULL_SHARE * rank:
+        if not paid_off or rank - rung.model.rank >= SPARE_FACTORS:
             break
     if not settings.logistic:
         # Trusting erratic users less helps, unless their tastes are as strong as their noise.
