@@ -17,15 +17,11 @@ from cflib.lake.files import Location
 from cflib.lake.workspace import Workspace
 from cflib.models.model import Model
 from cflib.models.registry import FITTERS
-from cflib.options import (
-    EvaluateOptions,
-    EventOptions,
-    FitOptions,
-    ModelOptions,
-    ScratchOptions,
-    refuse_unknown,
-)
-from cflib.planted.options import PlantOptions
+from cflib.options.common import ScratchOptions
+from cflib.options.declaring import refuse_unknown
+from cflib.options.events import EventOptions
+from cflib.options.models import EvaluateOptions, FitOptions, ModelOptions
+from cflib.options.planting import PlantOptions
 from cflib.planted.simulation import Simulation, Truth, plant
 from cflib.progress import stage
 from cflib.stages.counts import Census, take_census
@@ -101,7 +97,9 @@ def counted_events(table: DataFrame, options: dict[str, Any]) -> tuple[DataFrame
 
 
 @contextmanager
-def stored_histories(events: DataFrame, census: Census, options: dict[str, Any]) -> Iterator[Histories]:
+def stored_histories(
+    events: DataFrame, census: Census, options: dict[str, Any]
+) -> Iterator[Histories]:
     with Workspace(events.sparkSession, ScratchOptions.pick(options).scratch) as workspace:
         yield Histories.build(events, census, workspace, ModelOptions.pick(options).seed)
 
@@ -109,7 +107,11 @@ def stored_histories(events: DataFrame, census: Census, options: dict[str, Any])
 def fit_histories(histories: Histories, census: Census, options: dict[str, Any]) -> Model:
     choice, fitting = FitOptions.pick(options), ModelOptions.pick(options)
     fitted = FITTERS[choice.model](histories, fitting)
-    counts = {"events": census.rows, "users": histories.survey.users, "items": len(census.catalogue)}
+    counts = {
+        "events": census.rows,
+        "users": histories.survey.users,
+        "items": len(census.catalogue),
+    }
     findings = {"counts": counts, "dropped": census.dropped, **fitted.findings}
     if choice.validate and "quality" not in findings:
         comparing = EvaluateOptions(models=f"{choice.model},popular", top=VALIDATION_TOP)

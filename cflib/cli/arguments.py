@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from cflib import __version__
 from cflib.cli.jobs import JOBS
 from cflib.errors import InputError
-from cflib.options import flag_of, refuse_unknown, type_of
+from cflib.options.declaring import flag_of, refuse_unknown, type_of
 
 
 class Parser(argparse.ArgumentParser):
@@ -47,7 +47,9 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     given = (_job_file(flags.pop("config")) if "config" in flags else {}) | flags
     groups = JOBS[name].groups
     refuse_unknown(given, *groups)
-    return name, {key: value for group in groups for key, value in asdict(group.pick(given)).items()}
+    return name, {
+        key: value for group in groups for key, value in asdict(group.pick(given)).items()
+    }
 
 
 def _how(declared: Field) -> dict[str, Any]:
@@ -57,7 +59,9 @@ def _how(declared: Field) -> dict[str, Any]:
         return {"action": "store_true", "help": text}
     if declared.default is not None:
         text += " (required)" if declared.default is MISSING else f" (default: {declared.default})"
-    metavar = about["metavar"] or "|".join(about["choices"]) or {int: "N", float: "X", str: "NAME"}[kind]
+    metavar = (
+        about["metavar"] or "|".join(about["choices"]) or {int: "N", float: "X", str: "NAME"}[kind]
+    )
     return {"type": kind, "metavar": metavar, "help": text}
 
 

@@ -13,7 +13,7 @@ from cflib.cli.display import Display
 from cflib.lake.files import Location
 from cflib.lake.publishing import publishing
 from cflib.lake.reading import read_table
-from cflib.options import Options
+from cflib.options.declaring import Options
 
 RUN_FORMAT = 1
 # Options that name something the job reads, which its output must therefore leave alone.

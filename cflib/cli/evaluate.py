@@ -5,7 +5,9 @@ from dataclasses import asdict
 
 from cflib.api import evaluate
 from cflib.cli.context import Context
-from cflib.options import EvaluateOptions, EventOptions, ModelOptions, ScratchOptions
+from cflib.options.common import ScratchOptions
+from cflib.options.events import EventOptions
+from cflib.options.models import EvaluateOptions, ModelOptions
 
 
 def main(job: Context) -> None:

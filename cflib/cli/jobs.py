@@ -2,18 +2,11 @@
 
 from dataclasses import dataclass
 
-from cflib.options import (
-    EvaluateOptions,
-    EventOptions,
-    FitOptions,
-    ListOptions,
-    ModelOptions,
-    Options,
-    ScratchOptions,
-    SeedOptions,
-    option,
-)
-from cflib.planted.options import PlantOptions
+from cflib.options.common import ListOptions, ScratchOptions, SeedOptions
+from cflib.options.declaring import Options, option
+from cflib.options.events import EventOptions
+from cflib.options.models import EvaluateOptions, FitOptions, ModelOptions
+from cflib.options.planting import PlantOptions
 
 
 @dataclass(frozen=True, kw_only=True)

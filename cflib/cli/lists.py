@@ -13,7 +13,8 @@ from cflib.lake.files import Location
 from cflib.lake.id_lists import read_id_list, titles_of
 from cflib.lake.parcels import Parcels
 from cflib.models.model import Model
-from cflib.options import EventOptions, ListOptions
+from cflib.options.common import ListOptions
+from cflib.options.events import EventOptions
 from cflib.progress import stage
 from cflib.stages.counts import Catalogue
 from cflib.stages.filters import eligible_items, events_of_users
@@ -29,7 +30,9 @@ class Request:
     titles: DataFrame | None
 
     @classmethod
-    def of(cls, job: Context, events: DataFrame, catalogue: Catalogue, columns: EventOptions) -> Self:
+    def of(
+        cls, job: Context, events: DataFrame, catalogue: Catalogue, columns: EventOptions
+    ) -> Self:
         def listed(option: str, role: str, column: str | None) -> DataFrame | None:
             path = job.settings[option]
             return None if path is None else read_id_list(job.spark, path, role, column)
@@ -57,7 +60,9 @@ def write_lists(
         lists = recommendations(
             blocks, user_type, model.scorer, model.catalogue, request.eligible, options
         )
-        lists.write.parquet((folder / "recommendations").uri)
+        # Users and scores seldom repeat, so building their dictionaries only costs time.
+        plain = {f"parquet.enable.dictionary#{name}": False for name in ("user", "score")}
+        lists.write.options(**plain).parquet((folder / "recommendations").uri)
     job.results["lists"] = {
         "users": survey.users,
         "users_without_history": survey.users_without_picks,

@@ -8,7 +8,7 @@ from cflib.cli.lists import Request, write_lists
 from cflib.cli.summary import print_lists_summary
 from cflib.lake.files import Location
 from cflib.models.model import Model
-from cflib.options import EventOptions
+from cflib.options.events import EventOptions
 from cflib.progress import stage
 from cflib.stages.counts import count_rows
 from cflib.stages.histories import stored_blocks

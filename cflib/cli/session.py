@@ -7,8 +7,10 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from pyspark.errors import PySparkRuntimeError
@@ -26,16 +28,29 @@ def spark_session(job: str, settings: dict[str, Any]) -> Iterator[SparkSession]:
     if running is not None:
         yield running
         return
+    # Starting Spark keeps one core busy; imports on the driver, then on workers, use another.
+    Thread(target=import_module, args=[f"cflib.cli.{job}"], daemon=True).start()
     with stage("Start Spark"):
         builder = SparkSession.builder.appName(f"cflib {job}")
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
         spark = builder.getOrCreate() if submitted else _start_locally(builder, settings)
+    Thread(target=_start_workers, args=[spark], daemon=True).start()
     try:
         yield spark
     finally:
         # A local JVM ends with this process and cleans up by itself; waiting for it takes a second.
         if submitted:
             spark.stop()
+
+
+def _start_workers(spark: SparkSession) -> None:
+    def load(batches: Iterator[Any]) -> Iterator[Any]:
+        import_module("cflib.api")
+        return batches
+
+    # The job's own first task meets any failure again, and reports it.
+    with suppress(Exception):
+        spark.range(0, 2, 1, 2).mapInArrow(load, "id long").collect()
 
 
 def local_settings() -> dict[str, str]:
@@ -60,6 +75,10 @@ def _start_locally(builder: SparkSession.Builder, settings: dict[str, Any]) -> S
     config["spark.log.level"] = "WARN" if settings["verbose"] else "OFF"
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    # In local mode this JVM is the executor, so it needs the executors' environment itself.
+    for name, value in config.items():
+        if name.startswith("spark.executorEnv."):
+            os.environ.setdefault(name.rpartition(".")[2], value)
     with tempfile.TemporaryFile() as log:
         try:
             with nullcontext() if settings["verbose"] else _errors_to(log.fileno()):

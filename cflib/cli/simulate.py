@@ -2,7 +2,7 @@
 
 from cflib.api import simulate
 from cflib.cli.context import Context
-from cflib.planted.options import PlantOptions
+from cflib.options.planting import PlantOptions
 from cflib.progress import stage
 
 

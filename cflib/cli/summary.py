@@ -44,18 +44,27 @@ def _model_lines(model: Model, results: dict[str, Any]) -> Iterator[str]:
         yield f"Model {model.name}: {results['summary']}"
     if quality := results.get("quality"):
         scores = ", ".join(f"{name} {row['ndcg']:.3f}" for name, row in quality["models"].items())
-        yield f"Held-out NDCG@{quality['top']}: {scores} ({quality['method']}, {quality['users']:,} users)."
+        how = f"{quality['method']}, {quality['users']:,} users"
+        yield f"Held-out NDCG@{quality['top']}: {scores} ({how})."
     elif "quality" in results:
         yield "There were too few events to measure held-out quality."
 
 
 def _sample_lines(job: Context, model: Model, request: Request) -> Iterator[str]:
-    lists = job.spark.read.parquet((Location(job.spark, job.settings["output"]) / "recommendations").uri)
+    lists = job.spark.read.parquet(
+        (Location(job.spark, job.settings["output"]) / "recommendations").uri
+    )
     first = lists.where(f"rank <= {SAMPLE_ITEMS}").limit(100 * SAMPLE_ITEMS).collect()
     users = [row.user for row in first if row["rank"] == 1][:: 100 // SAMPLE_USERS][:SAMPLE_USERS]
     events = with_id_type(request.events.where("problem = 0"), "item", model.catalogue.id_type)
     picked = events.where(F.col("user").isin(users) & F.col("item").isNotNull())
-    past = picked.groupBy("user", "item").count().orderBy(F.desc("count"), "item").limit(5000).collect()
+    past = (
+        picked.groupBy("user", "item")
+        .count()
+        .orderBy(F.desc("count"), "item")
+        .limit(5000)
+        .collect()
+    )
     shown = {
         (user, verb): [row.item for row in rows if row.user == user][:SAMPLE_ITEMS]
         for user in users

@@ -9,7 +9,7 @@ from cflib.kernels import splits
 from cflib.kernels.ranking import Scorer
 from cflib.lake.events import with_id_type
 from cflib.models.registry import FITTERS
-from cflib.options import EvaluateOptions, ModelOptions
+from cflib.options.models import EvaluateOptions, ModelOptions
 from cflib.progress import stage
 from cflib.stages.histories import Histories
 from cflib.stages.metrics import held_out_quality
@@ -41,7 +41,9 @@ def compare_held_out(
     known = train.counts > 0
     if not known.any():
         return None
-    scorers: dict[str, Scorer] = {name: FITTERS[name](train, fitting).scorer for name in options.names}
+    scorers: dict[str, Scorer] = {
+        name: FITTERS[name](train, fitting).scorer for name in options.names
+    }
     with stage("Measure"):
         users, models = held_out_quality(histories, rule, known, scorers, options)
     return Comparison(f"{split} split", users, options.top, models) if users else None

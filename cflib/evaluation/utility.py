@@ -16,7 +16,8 @@ from cflib.lake.events import with_id_type
 from cflib.lake.parcels import collect_table
 from cflib.models.fitted import ItemModel
 from cflib.models.registry import FITTERS
-from cflib.options import EvaluateOptions, ListOptions, ModelOptions
+from cflib.options.common import ListOptions
+from cflib.options.models import EvaluateOptions, ModelOptions
 from cflib.planted.simulation import Truth
 from cflib.progress import stage
 from cflib.stages.histories import Histories
@@ -56,7 +57,12 @@ def utility_totals(
     best_item = ListOptions(top=1, include_seen=True)
     lists = [
         recommendations(
-            histories.blocks, histories.user_type, scorer, histories.catalogue, everything, best_item
+            histories.blocks,
+            histories.user_type,
+            scorer,
+            histories.catalogue,
+            everything,
+            best_item,
         ).select("user", "item", F.lit(name).alias("model"))
         for name, scorer in scorers.items()
     ]
@@ -84,7 +90,7 @@ def _true_labels(histories: Histories, weights: DataFrame) -> np.ndarray:
     labels = _main_clusters(len(histories.catalogue), *cells)
     if (strangers := (labels < 0).sum()) > 0:
         raise InputError(
-            f"{strangers:,} items of the events are not in the truth. Give the events planted with it."
+            f"{strangers:,} items are not in the truth. Give the events planted with it."
         )
     return labels
 

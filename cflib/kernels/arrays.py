@@ -47,7 +47,9 @@ def slices_within(costs: np.ndarray, budget: float) -> Iterator[slice]:
         first = last
 
 
-def csr(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, width: int) -> sparse.csr_array:
+def csr(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, width: int
+) -> sparse.csr_array:
     """A CSR matrix on these arrays, with 32-bit indices where they fit: products run faster."""
     index_type = np.int32 if starts[-1] < 2**31 else np.int64
     indices = columns.astype(index_type, copy=False), starts.astype(index_type, copy=False)
@@ -60,6 +62,13 @@ def one_hot(labels: np.ndarray, width: int) -> sparse.csr_array:
     return csr(np.ones(labelled.sum(), np.float32), labels[labelled], starts_of(labelled), width)
 
 
+def sum_by_label(matrix: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
+    """The dense product with `one_hot(labels)`; relabelling the columns is four times as fast."""
+    columns = (labels + 1).astype(np.int32)[matrix.indices]
+    table = csr(matrix.data, columns, matrix.indptr, labels.max() + 2).toarray()
+    return np.ascontiguousarray(table[:, 1:])
+
+
 def mix(keys: np.ndarray, salt: np.ndarray | int) -> np.ndarray:
     """Hash each key with its salt to a uint64, by the SplitMix64 finaliser."""
     salted = (np.atleast_1d(salt).astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -69,6 +78,18 @@ def mix(keys: np.ndarray, salt: np.ndarray | int) -> np.ndarray:
         hashed *= np.uint64(factor)
     hashed ^= hashed >> np.uint64(31)
     return hashed
+
+
+def hash_texts(data: np.ndarray, starts: np.ndarray, seed: int) -> np.ndarray:
+    """A uint64 for each byte string; string t is data[starts[t] : starts[t + 1]], of uint8."""
+    lengths = np.diff(starts)
+    factors = mix(np.arange(lengths.max(initial=0)), seed)
+    sums = np.empty(len(lengths), np.uint64)
+    for part in slices_within(lengths, 100_000):
+        first, last = starts[part.start], starts[part.stop]
+        terms = np.append(factors[ranges(0, lengths[part])] * data[first:last], np.uint64(0))
+        sums[part] = np.add.reduceat(terms, starts[part] - first)
+    return mix(sums, lengths)
 
 
 def uniform(hashes: np.ndarray) -> np.ndarray:

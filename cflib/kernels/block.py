@@ -81,7 +81,15 @@ class Block:
         return len(self.keys)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        """Every pass moves blocks through the JVM, so they travel in the narrowest types."""
+        state = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        state["items"] = self.items.astype(np.min_scalar_type(self.n_items))
+        small = np.minimum(self.counts, 255).astype(np.uint8)
+        return state | {"counts": small} if np.array_equal(small, self.counts) else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        items, counts = state["items"].astype(np.int32), state["counts"].astype(np.float32)
+        vars(self).update(state, items=items, counts=counts)
 
     @cached_property
     def lengths(self) -> np.ndarray:

@@ -10,7 +10,7 @@ from cflib.kernels.ranking import Lists, contains
 METRICS = ("ndcg", "recall", "precision", "hit_rate")
 
 
-def testable_users(
+def scorable_users(
     train: Block, test: Block, known: np.ndarray, include_seen: bool = False
 ) -> tuple[Block, Block]:
     """The users who can be tested, and their targets: one entry per liked item known in training.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from scipy import sparse
 from cflib.kernels.arrays import ranges, run_numbers, slices_within
 from cflib.kernels.block import Block
 
-Scores = sparse.csr_array | np.ndarray
+Scores: TypeAlias = sparse.csr_array | np.ndarray
 # Small enough that a batch's working arrays stay in the processor's cache.
 BATCH_CELLS = 1_000_000
 BARRED = np.float32(-np.inf)
@@ -98,7 +98,9 @@ def _shortlist(
     if isinstance(scores, np.ndarray):
         values = scores if eligible is None else np.where(eligible, scores, BARRED)
         return _highest_cells(values, depth)
-    data = scores.data if eligible is None else np.where(eligible[scores.indices], scores.data, BARRED)
+    data = (
+        scores.data if eligible is None else np.where(eligible[scores.indices], scores.data, BARRED)
+    )
     rows, places, values = _highest_cells(_padded(data, np.diff(scores.indptr), BARRED), depth)
     return rows, scores.indices[scores.indptr[rows] + places], values
 

@@ -1,4 +1,4 @@
-"""Rules that choose which entries of a block are held out. Each is a seeded function of the data."""
+"""Seeded rules that choose which entries of a block are held out."""
 
 from collections.abc import Callable
 

@@ -26,7 +26,9 @@ class Tastes:
     focus: float
 
     @classmethod
-    def of(cls, counts: np.ndarray, labels: np.ndarray, confidence: np.ndarray, focus: float) -> Self:
+    def of(
+        cls, counts: np.ndarray, labels: np.ndarray, confidence: np.ndarray, focus: float
+    ) -> Self:
         totals = np.maximum(np.bincount(labels, counts), 1e-30)
         return cls(
             labels=labels.astype(np.int32),
@@ -112,4 +114,6 @@ def _side_by_side(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr
     """The entries of two matrices that share no cell, keeping stored zeros as a sum would not."""
     both = sparse.hstack([left, right], format="csr")
     width = left.shape[1]
-    return csr(both.data, both.indices - (both.indices >= width) * np.int32(width), both.indptr, width)
+    return csr(
+        both.data, both.indices - (both.indices >= width) * np.int32(width), both.indptr, width
+    )

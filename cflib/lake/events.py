@@ -6,7 +6,7 @@ from pyspark.sql import types as T
 
 from cflib.columns import find_column, require_column
 from cflib.errors import InputError
-from cflib.options import EventOptions
+from cflib.options.events import EventOptions
 
 # Why a row is dropped. The `problem` column holds a position in this list, and 0 for none.
 PROBLEMS = ("", "no user", "no item", "count is not a number", "count is 0 or less")

@@ -24,7 +24,9 @@ class Location:
             given = self._hadoop.Path(str(path))
             self._system = given.getFileSystem(spark._jsc.hadoopConfiguration())
         except Exception as error:
-            raise InputError(f"Cannot reach {path}: {first_line(error)}. Check the path.") from error
+            raise InputError(
+                f"Cannot reach {path}: {first_line(error)}. Check the path."
+            ) from error
         self._path = self._system.makeQualified(given)
         self.uri: str = self._path.toString()
         if self.uri.startswith("file:"):

@@ -10,7 +10,7 @@ from cflib.lake.files import Location
 
 @contextmanager
 def publishing(output: Location, overwrite: bool, inputs: list[Location]) -> Iterator[Location]:
-    """Yield an empty folder to fill. It becomes `output` only if the block ends without an error."""
+    """Yield an empty folder to fill. It becomes `output` only if no error is raised."""
     previous = output.sibling(f"_{output.name}.previous")
     if previous.exists() and not output.exists():
         # An earlier run died between its two moves.
@@ -35,7 +35,9 @@ def publishing(output: Location, overwrite: bool, inputs: list[Location]) -> Ite
 def _check_replaceable(output: Location, overwrite: bool, inputs: list[Location]) -> None:
     for source in inputs:
         if output.holds(source):
-            raise InputError(f"The output {output} holds the input {source}. Choose another --output.")
+            raise InputError(
+                f"The output {output} holds the input {source}. Choose another --output."
+            )
         if source.holds(output):
             raise InputError(
                 f"The output {output} lies inside the input {source}, where the next run would "

@@ -10,7 +10,7 @@ from cflib.kernels.clustering.placing import MAX_HISTORY, tempered_picks
 from cflib.kernels.clustering.refine import Clustering, refine_sample
 from cflib.kernels.tastes import Tastes
 from cflib.models.fitted import Fitted
-from cflib.options import ModelOptions
+from cflib.options.models import ModelOptions
 from cflib.progress import stage
 from cflib.stages.components import connected_components
 from cflib.stages.correlation import correlated_edges, pooled, row_totals
@@ -25,7 +25,7 @@ POOLING_ROUNDS = 2
 # items where the log is sparse, else the fewest here, counted over at most COUNTED_PAIRS pairs.
 REFINED_ITEMS = (4000, 30_000)
 REFINED_PAIRS = 10_000_000
-COUNTED_PAIRS = 60_000_000
+COUNTED_PAIRS = 40_000_000
 REFINED_USERS = 4_000_000
 # Users who judge the clusters and take no part in finding them.
 JUDGE_SHARE = 0.1
@@ -91,11 +91,13 @@ def _correlated_groups(histories: Histories, heavy: np.ndarray, judges: float) -
 
     with stage("Count pairs"):
         sample = histories.sample(judges + PAIR_BUDGET / survey.pairs(first)).map(heavy_picks)
-        pairs = workspace.freeze(pair_counts(sample, first).where("a != b"))
-        members = workspace.freeze(row_totals(pairs).selectExpr("a AS item", "a", "total"))
+        # The budget keeps these tables small, and in one partition their joins need no shuffle.
+        pairs = workspace.freeze(pair_counts(sample, first).where("a != b")).coalesce(1)
+        members = row_totals(pairs).selectExpr("a AS item", "a", "total")
     with stage("Test pairs, find components"):
         for pooling_round in range(POOLING_ROUNDS):
-            table = pooled(pairs, members) if pooling_round else pairs
+            members = workspace.freeze(members).coalesce(1)
+            table = workspace.freeze(pooled(pairs, members)).coalesce(1) if pooling_round else pairs
             edges = correlated_edges(table, members, tests=len(heavy))
             found = connected_components(edges, workspace=workspace).withColumnRenamed("id", "a")
             joined = members.join(F.broadcast(found), "a", "left")
@@ -111,7 +113,9 @@ def _refined(
     histories: Histories, by_priority: np.ndarray, seeds: np.ndarray, judges: float, seed: int
 ) -> Clustering:
     survey, counts = histories.survey, histories.counts
-    pairs_among_first = survey.pairs(MAX_HISTORY) * np.cumsum(counts[by_priority] / counts.sum()) ** 2
+    pairs_among_first = (
+        survey.pairs(MAX_HISTORY) * np.cumsum(counts[by_priority] / counts.sum()) ** 2
+    )
     affordable = np.searchsorted(pairs_among_first, REFINED_PAIRS)
     items = np.sort(by_priority[: np.clip(affordable, *REFINED_ITEMS)])
     share = min(COUNTED_PAIRS / pairs_among_first[len(items) - 1], REFINED_USERS / survey.users)
@@ -120,7 +124,11 @@ def _refined(
     def picks_of(block: Block) -> tuple:
         return tempered_picks(block)[:, items], uniform(block.keys) < judges
 
-    found = histories.sample(share).map(picks_of).gather(lambda parts: refine_sample(parts, seeds, seed))
+    found = (
+        histories.sample(share)
+        .map(picks_of)
+        .gather(lambda parts: refine_sample(parts, seeds, seed))
+    )
     labels = np.full(len(counts), -1)
     labels[items] = found.labels
     return Clustering(labels, found.focus)

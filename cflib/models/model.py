@@ -15,7 +15,9 @@ from cflib.lake.id_lists import Ids
 from cflib.lake.parcels import spread_table
 from cflib.models.fitted import ItemModel
 from cflib.models.storage import load_model, save_model
-from cflib.options import EventOptions, ListOptions, RankOptions, refuse_unknown
+from cflib.options.common import ListOptions, RankOptions
+from cflib.options.declaring import refuse_unknown
+from cflib.options.events import EventOptions
 from cflib.stages.counts import Catalogue, count_rows
 from cflib.stages.filters import eligible_items, events_of_users
 from cflib.stages.grouping import block_count, group_by_user

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from cflib.kernels.tastes import Tastes
 from cflib.models.clusters import fit_clusters, fit_popular
 from cflib.models.fitted import Fitted
-from cflib.options import ModelOptions
+from cflib.options.models import ModelOptions
 from cflib.stages.histories import Histories
 
 FITTERS: dict[str, Callable[[Histories, ModelOptions], Fitted]] = {

@@ -72,7 +72,10 @@ def _read_folder(folder: Path, source: Location) -> tuple[Catalogue, Any, dict[s
 def _write(folder: Path, name: str, value: Any) -> Any:
     if is_dataclass(value):
         kind = next(key for key, saved in SAVED_CLASSES.items() if type(value) is saved)
-        parts = {f.name: _write(folder, f"{name}.{f.name}", getattr(value, f.name)) for f in fields(value)}
+        parts = {
+            f.name: _write(folder, f"{name}.{f.name}", getattr(value, f.name))
+            for f in fields(value)
+        }
         return {"kind": kind, "fields": parts}
     if sparse.issparse(value):
         for part in ("data", "indices", "indptr"):
@@ -93,7 +96,9 @@ def _read(files: dict[str, Path], name: str, node: Any) -> Any:
     if node["kind"] == "array":
         return _array(files, name).reshape(node["shape"])
     if node["kind"] == "csr":
-        data, indices, starts = (_array(files, f"{name}.{p}") for p in ("data", "indices", "indptr"))
+        data, indices, starts = (
+            _array(files, f"{name}.{p}") for p in ("data", "indices", "indptr")
+        )
         return csr(data, indices, starts, node["shape"][1])
     parts = {key: _read(files, f"{name}.{key}", child) for key, child in node["fields"].items()}
     return SAVED_CLASSES[node["kind"]](**parts)

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from cflib.errors import InputError
 from cflib.kernels.arrays import csr, ranges, run_numbers, starts_of
+from cflib.options.planting import PlantOptions
 from cflib.planted.instance import Instance
-from cflib.planted.options import PlantOptions
 
 
 def weighted(options: PlantOptions) -> Instance:
@@ -16,7 +16,9 @@ def weighted(options: PlantOptions) -> Instance:
     if options.items < k:
         raise InputError(f"{options.items:,} items cannot fill {k:,} clusters. Raise --items.")
     relative = np.cumsum(np.geomspace(1, options.size_ratio, k))
-    sizes = 1 + np.diff(np.round(relative / relative[-1] * (options.items - k)), prepend=0).astype(int)
+    sizes = 1 + np.diff(np.round(relative / relative[-1] * (options.items - k)), prepend=0).astype(
+        int
+    )
     cluster_of_place = run_numbers(sizes)
     weights = ranges(1, sizes) ** -options.steepness
     weights /= np.bincount(cluster_of_place, weights)[cluster_of_place]

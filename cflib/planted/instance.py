@@ -45,11 +45,15 @@ class Instance:
         per_cluster = rng.multinomial(picks, preferences).ravel()
         clusters = rng.permuted((run_numbers(per_cluster) % k).reshape(n_users, picks), axis=1)
         # Column c's running sum of weights rises from c to c + 1.
-        places = np.searchsorted(np.cumsum(self.weights.data), clusters + rng.random(clusters.shape))
+        places = np.searchsorted(
+            np.cumsum(self.weights.data), clusters + rng.random(clusters.shape)
+        )
         starts = self.weights.indptr
         return self.weights.indices[np.clip(places, starts[clusters], starts[clusters + 1] - 1)]
 
-    def draw_distinct(self, preferences: np.ndarray, picks: int, rng: np.random.Generator) -> np.ndarray:
+    def draw_distinct(
+        self, preferences: np.ndarray, picks: int, rng: np.random.Generator
+    ) -> np.ndarray:
         """(users, picks) selections, each redrawn until it is new to the user."""
         drawn = self.draw(preferences, 4 * picks, rng)
         codes = (np.arange(len(drawn))[:, None] << 32 | drawn).ravel()

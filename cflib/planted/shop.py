@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from cflib.errors import InputError
+from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import weighted
 from cflib.planted.instance import Instance
-from cflib.planted.options import PlantOptions
 
 DEPARTMENTS = (
     "tent, sleeping bag, camp stove, head torch, rucksack, trail map",
@@ -30,14 +30,16 @@ STYLES = (
 def shop(options: PlantOptions) -> Instance:
     if options.clusters > len(DEPARTMENTS):
         raise InputError(
-            f"The shop has {len(DEPARTMENTS)} departments. Lower --clusters, or use --kind weighted."
+            f"The shop has {len(DEPARTMENTS)} departments. Lower --clusters, or change --kind."
         )
     instance = weighted(options)
     rng = np.random.default_rng(options.seed)
     titles = [""] * options.items
     members = np.split(instance.weights.indices, instance.weights.indptr[1:-1])
     for products, items in zip(DEPARTMENTS, members, strict=False):
-        names = rng.permutation([f"{s} {p}" for p in products.split(", ") for s in STYLES.split(", ")])
+        names = rng.permutation(
+            [f"{s} {p}" for p in products.split(", ") for s in STYLES.split(", ")]
+        )
         for place, item in enumerate(items):
             edition, name = divmod(place, len(names))
             titles[item] = f"{names[name]} mk {edition + 1}" if edition else str(names[name])

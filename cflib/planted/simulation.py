@@ -11,9 +11,9 @@ from pyspark.sql import DataFrame, SparkSession
 from cflib.errors import InputError
 from cflib.lake.files import Location
 from cflib.lake.parcels import Parcels, spread_table
+from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import uniform, weighted
 from cflib.planted.instance import Instance
-from cflib.planted.options import PlantOptions
 from cflib.planted.shop import shop
 
 INSTANCES: dict[str, Callable[[PlantOptions], Instance]] = {
@@ -85,7 +85,9 @@ def plant(spark: SparkSession, options: PlantOptions) -> Simulation:
             starts = np.arange(len(users) + 1, dtype=np.int32) * k
             listed = pa.ListArray.from_arrays(starts, preferences.ravel().astype(np.float32))
             best = instance.best_utility(preferences)
-            yield pa.record_batch({"user": users, "preferences": listed, "best": best, "bayes": bayes})
+            yield pa.record_batch(
+                {"user": users, "preferences": listed, "best": best, "bayes": bayes}
+            )
 
     numbered = Parcels.numbered(spark, tasks)
     user_schema = "user long, preferences array<float>, best double, bayes double"
@@ -99,7 +101,11 @@ def plant(spark: SparkSession, options: PlantOptions) -> Simulation:
 def _weights(spark: SparkSession, instance: Instance) -> DataFrame:
     cells = instance.weights.tocoo()
     table = pa.table(
-        {"item": cells.row.astype(np.int64), "cluster": cells.col.astype(np.int32), "weight": cells.data}
+        {
+            "item": cells.row.astype(np.int64),
+            "cluster": cells.col.astype(np.int32),
+            "weight": cells.data,
+        }
     )
     return spread_table(spark, table, "item long, cluster int, weight double")
 

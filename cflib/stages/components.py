@@ -1,6 +1,5 @@
 """Connected components by label propagation in DataFrames."""
 
-import itertools
 import logging
 
 from pyspark.sql import DataFrame
@@ -10,6 +9,8 @@ from cflib.errors import InputError
 from cflib.lake.workspace import Workspace
 
 log = logging.getLogger(__name__)
+# A graph this small runs in one partition, where a round needs no shuffle.
+SMALL_GRAPH = 500_000
 
 
 def connected_components(
@@ -23,44 +24,51 @@ def connected_components(
     """
     _require(edges, "edges", "src", "dst")
     workspace = workspace or Workspace(edges.sparkSession)
-    ends = edges.selectExpr(
-        "inline(array(struct(src AS id, dst AS other), struct(dst AS id, src AS other)))"
-    )
+    links = edges.selectExpr("coalesce(src, dst) AS id", "coalesce(dst, src) AS other")
     if vertices is not None:
         _require(vertices, "vertices", "id")
-        ends = ends.union(vertices.selectExpr("id", "id AS other"))
+        links = links.union(vertices.selectExpr("id", "id AS other"))
     # Frozen first: edges that changed between rounds would give wrong components silently.
-    links = workspace.freeze(ends.where("id IS NOT NULL").toDF("id", "other"))
-    labels = workspace.freeze(links.groupBy("id").agg(F.expr("min(least(id, other)) AS label")))
-    for rounds in itertools.count(1):
-        previous, labels = labels, workspace.freeze(_propagate(links, labels))
-        changed = labels.where("label != old").count()
+    frozen = workspace.freeze(links.where("id IS NOT NULL"))
+    small = frozen.count() <= SMALL_GRAPH
+    links = frozen.coalesce(1) if small else frozen
+    while True:
+        previous, frozen = frozen, workspace.freeze(_labelled(links))
+        state = frozen.coalesce(1) if small else frozen
+        # Done when every component is a star: a vertex with a smaller neighbour has no other.
+        unsettled = state.where("label < id AND label != largest").count()
         workspace.release(previous)
-        log.debug("Round %d changed %d labels", rounds, changed, extra={"rounds": rounds})
-        # A label never exceeds a neighbour's after a still round, so each edge has equal ends.
-        if not changed:
-            break
-    workspace.release(links)
-    return labels.selectExpr("id", "label AS component")
+        log.debug("A round left %d links unsettled", unsettled)
+        if not unsettled:
+            return state.groupBy("id").agg(F.min("label").alias("component"))
+        links = _propagated(state)
 
 
-def _propagate(links: DataFrame, labels: DataFrame) -> DataFrame:
-    """One round of FastSV (Zhang, Azad and Hu, 2020). Out: id, label, old.
-
-    Each vertex finds the least label's label among itself and its neighbours, takes it, and
-    hands it to its own label too. That last step moves whole trees at once, which is what brings
-    a chain with shuffled ids down to O(log n) rounds.
-    """
-    parents = labels.selectExpr("id AS label", "label AS jumped")
-    jumped = labels.select("id", "label").join(parents, "label", "inner")
-    heard = links.join(jumped.selectExpr("id AS other", "jumped"), "other", "inner")
-    own = jumped.select("id", "jumped", "label")
-    offers = own.unionByName(heard.select("id", "jumped"), allowMissingColumns=True)
-    least = offers.groupBy("id").agg(F.min("jumped").alias("least"), F.max("label").alias("old"))
-    taken = least.selectExpr(
-        "inline(array(struct(id, least, old), struct(old AS id, least, if(false, old, NULL) AS old)))"
+def _labelled(links: DataFrame) -> DataFrame:
+    """Each link from both ends, with the least id that the end knows and its largest neighbour."""
+    both = "inline(array(struct(id, other), struct(other AS id, id AS other)))"
+    return (
+        links.selectExpr(both)
+        .distinct()
+        .selectExpr(
+            "id",
+            "other",
+            "least(id, min(other) OVER (PARTITION BY id)) AS label",
+            "max(other) OVER (PARTITION BY id) AS largest",
+        )
     )
-    return taken.groupBy("id").agg(F.min("least").alias("label"), F.max("old").alias("old"))
+
+
+def _propagated(state: DataFrame) -> DataFrame:
+    """Hand each label to the vertex's larger neighbours, then the least received to the rest.
+
+    These are the large-star and small-star steps of Kiveris et al. (2014). Labels become the
+    next round's links, so they travel twice as far each round and a chain takes O(log n). There
+    is no join, whose size estimate Spark would square round after round until planning stalls.
+    """
+    handed = state.where("other >= id").selectExpr("other AS id", "label")
+    received = handed.selectExpr("id", "label", "min(label) OVER (PARTITION BY id) AS least")
+    return received.selectExpr("if(label = least, id, label) AS id", "least AS other")
 
 
 def _require(table: DataFrame, what: str, *names: str) -> None:

@@ -42,15 +42,21 @@ class Census:
 def item_counts(events: DataFrame) -> DataFrame:
     """In: item, problem, and perhaps count. Out: item, problem, rows, picks; one row per pair."""
     picks = "count" if "count" in events.columns else "1"
-    grouped = events.selectExpr("if(problem = 0, item, NULL) AS item", "problem", f"{picks} AS picks")
+    grouped = events.selectExpr(
+        "if(problem = 0, item, NULL) AS item", "problem", f"{picks} AS picks"
+    )
     totals = grouped.groupBy("item", "problem").agg({"*": "count", "picks": "sum"})
-    return totals.selectExpr("item", "problem", "`count(1)` AS rows", "double(`sum(picks)`) AS picks")
+    return totals.selectExpr(
+        "item", "problem", "`count(1)` AS rows", "double(`sum(picks)`) AS picks"
+    )
 
 
 def take_census(events: DataFrame) -> Census:
     """Count items and dropped rows. The driver receives one row an item."""
     table = collect_table(item_counts(events))
-    by_problem = [] if table is None else table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
+    by_problem = (
+        [] if table is None else table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
+    )
     rows, dropped = _usable_and_dropped({row["problem"]: row["rows_sum"] for row in by_problem})
     if table is None or not rows:
         raise no_usable_rows(dropped)

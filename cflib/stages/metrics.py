@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from cflib.kernels.block import Block
-from cflib.kernels.metrics import METRICS, per_user_metrics, testable_users
+from cflib.kernels.metrics import METRICS, per_user_metrics, scorable_users
 from cflib.kernels.ranking import Scorer, rank_users
 from cflib.kernels.splits import Rule
-from cflib.options import RankOptions
+from cflib.options.common import RankOptions
 from cflib.stages.histories import Histories
 
 
@@ -27,11 +27,15 @@ def held_out_quality(
 
     def measure(block: Block) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
         mask = held_out(block)
-        train, test = testable_users(block.where(~mask), block.where(mask), known, options.include_seen)
+        train, test = scorable_users(
+            block.where(~mask), block.where(mask), known, options.include_seen
+        )
         results = {}
         for name, scorer in scorers.items():
             sums, listed = np.zeros(len(METRICS)), np.zeros(len(known), bool)
-            for users, _, lists in rank_users(scorer, train, known, options.top, options.include_seen):
+            for users, _, lists in rank_users(
+                scorer, train, known, options.top, options.include_seen
+            ):
                 sums += per_user_metrics(lists, test.take(users), options.top).sum(axis=0)
                 listed[lists.items] = True
             results[name] = sums, listed

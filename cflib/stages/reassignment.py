@@ -4,15 +4,14 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from cflib.kernels.block import Block
-from cflib.kernels.clustering.placing import co_picks, place, tempered_picks
+from cflib.kernels.clustering.placing import Table, co_picks, place, tempered_picks
 from cflib.lake.parcels import add_up
 from cflib.stages.histories import Histories
 
 # The items x clusters table is cut by item so that no task sums more entries than this.
-TASK_ENTRIES = 30_000_000
+TASK_ENTRIES = 12_000_000
 
 
 def reassign_all(
@@ -26,13 +25,15 @@ def reassign_all(
     tasks = min(math.ceil(entries / TASK_ENTRIES), len(labels))
     edges = np.linspace(0, len(labels), tasks + 1).astype(int)
 
-    def split(block: Block) -> Iterator[tuple[int, sparse.csr_array]]:
+    def split(block: Block) -> Iterator[tuple[int, Table]]:
         table = co_picks(tempered_picks(block), labels)
         yield from ((task, table[edges[task] : edges[task + 1]]) for task in range(tasks))
 
-    def decide(task: int, tables: list[sparse.csr_array]) -> tuple[np.ndarray, np.ndarray]:
+    def decide(task: int, tables: list[Table]) -> tuple[np.ndarray, np.ndarray]:
         part = slice(edges[task], edges[task + 1])
         return place(add_up(tables), item_shares[part], labels[part], shares, focus)
 
-    placed, confidence = zip(*histories.blocks.exchange(split, decide, tasks).collect(), strict=True)
+    placed, confidence = zip(
+        *histories.blocks.exchange(split, decide, tasks).collect(), strict=True
+    )
     return np.concatenate(placed), np.concatenate(confidence)

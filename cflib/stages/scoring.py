@@ -12,7 +12,7 @@ from cflib.kernels.arrays import slices_within, starts_of
 from cflib.kernels.block import Block
 from cflib.kernels.ranking import BATCH_CELLS, Lists, Scorer, best_per_row, rank_users
 from cflib.lake.parcels import Parcels
-from cflib.options import ListOptions
+from cflib.options.common import ListOptions
 from cflib.stages.counts import Catalogue
 
 REASONS = 3
@@ -34,7 +34,9 @@ def recommendations(
         schema.add("because", T.ArrayType(reason))
 
     def rows(block: Block) -> Iterator[pa.RecordBatch]:
-        for _, batch, lists in rank_users(scorer, block, eligible, options.top, options.include_seen):
+        for _, batch, lists in rank_users(
+            scorer, block, eligible, options.top, options.include_seen
+        ):
             columns = _list_columns(batch, lists, catalogue)
             if options.explain and len(lists.items):
                 columns.append(_because(scorer, batch, lists, catalogue))
@@ -60,7 +62,9 @@ def similar_items(spark: SparkSession, scorer: Scorer, catalogue: Catalogue, top
     return Parcels.numbered(spark, tasks).to_rows(rows, schema)
 
 
-def _list_schema(owner: str, owner_type: T.DataType, item: str, item_type: T.DataType) -> T.StructType:
+def _list_schema(
+    owner: str, owner_type: T.DataType, item: str, item_type: T.DataType
+) -> T.StructType:
     ids = T.StructType().add(owner, owner_type).add(item, item_type)
     return ids.add("rank", "integer").add("score", "float")
 

@@ -38,7 +38,9 @@ class Pooled:
     @property
     def chance_inside(self) -> np.ndarray:
         """The share of pairs that would fall in each cluster if all users were alike."""
-        return np.maximum(self.shares**2 - self.self_shares, 0) / (1 - self.self_shares.sum() + TINY)
+        return np.maximum(self.shares**2 - self.self_shares, 0) / (
+            1 - self.self_shares.sum() + TINY
+        )
 
     def focus(self) -> float:
         """The moment estimate. Half a pair is added outside, so that it stays finite."""
@@ -57,7 +59,9 @@ class Pooled:
     def log_likelihood(self) -> float:
         """Log-likelihood of the pairs, over that of a single cluster."""
         boost = self.focus() / self.shares
-        return float(self.inside @ np.log1p(boost) - self.total * np.log1p(self.chance_inside @ boost))
+        return float(
+            self.inside @ np.log1p(boost) - self.total * np.log1p(self.chance_inside @ boost)
+        )
 
 
 def placement_gains(

@@ -7,7 +7,7 @@ no gaps, and -1 marks an item that has no cluster yet.
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import csr, dense_ranks, one_hot
+from cflib.kernels.arrays import csr, dense_ranks, one_hot, sum_by_label
 from cflib.kernels.clustering.likelihood import Pooled, placement_gains
 
 MAX_SWEEPS = 12
@@ -27,8 +27,7 @@ def compact(labels: np.ndarray) -> np.ndarray:
 
 def pool(pairs: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
     """The (k, k) float64 table of pairs between clusters."""
-    members = one_hot(labels, labels.max() + 1)
-    return (members.T @ (pairs @ members)).toarray().astype(np.float64)
+    return (one_hot(labels, labels.max() + 1).T @ sum_by_label(pairs, labels)).astype(np.float64)
 
 
 def reassign(
@@ -37,7 +36,7 @@ def reassign(
     """Move items to their likeliest cluster until few want to move. Memory: 16 n k bytes."""
     k = labels.max() + 1
     labels = labels.copy()
-    co_picks = (pairs @ one_hot(labels, k)).toarray()
+    co_picks = sum_by_label(pairs, labels)
     for _ in range(MAX_SWEEPS):
         placed = np.flatnonzero(labels >= 0)
         inside = np.bincount(labels[placed], co_picks[placed, labels[placed]], k)
@@ -109,7 +108,8 @@ def dissolve(judge: np.ndarray, item_shares: np.ndarray, labels: np.ndarray) -> 
 
 def split(pairs: sparse.csr_array, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Cut every cluster in two, by the second eigenvector of its own normalised pair table."""
-    within = np.flatnonzero(np.repeat(labels, np.diff(pairs.indptr)) == labels[pairs.indices])
+    narrow = labels.astype(np.int16)
+    within = np.flatnonzero(np.repeat(narrow, np.diff(pairs.indptr)) == narrow[pairs.indices])
     starts = np.searchsorted(within, pairs.indptr)
     inner = csr(pairs.data[within], pairs.indices[within], starts, len(labels))
     cluster = labels + 1

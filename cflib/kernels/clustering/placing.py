@@ -1,9 +1,11 @@
 """Placing every item, light ones too, by its co-picks with each cluster."""
 
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import one_hot, slices_within
+from cflib.kernels.arrays import one_hot, slices_within, sum_by_label
 from cflib.kernels.block import Block
 from cflib.kernels.clustering.likelihood import confidence, placement_gains
 
@@ -13,6 +15,9 @@ MAX_HISTORY = 200
 MAX_REPEATS = 3
 MAX_PICKS = 100
 CHUNK_CELLS = 1_000_000
+DENSE_CELLS = 3_000_000
+
+Table: TypeAlias = sparse.csr_array | np.ndarray
 
 
 def tempered_picks(block: Block) -> sparse.csr_array:
@@ -29,16 +34,23 @@ def tempered_picks(block: Block) -> sparse.csr_array:
     return picks
 
 
-def co_picks(picks: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
-    """Items x clusters: Xᵀ(XZ), less each item's pairing with itself."""
-    members = one_hot(labels, labels.max() + 1)
-    by_item = picks.T.tocsr()
-    with_itself = members * by_item.power(2).sum(axis=1)[:, None]
-    return by_item @ (picks @ members) - with_itself.tocsr()
+def co_picks(picks: sparse.csr_array, labels: np.ndarray) -> Table:
+    """Items x clusters: Xᵀ(XZ), less each item's pairing with itself. Dense where that is small."""
+    k = labels.max() + 1
+    members = one_hot(labels, k)
+    squares = np.bincount(picks.indices, picks.data**2, len(labels)).astype(np.float32)
+    with_itself = (members * squares[:, None]).tocsr()
+    if len(labels) * k > DENSE_CELLS:
+        return picks.T.tocsr() @ (picks @ members) - with_itself
+    table = -with_itself.toarray()
+    for part in slices_within(np.full(picks.shape[0], k), DENSE_CELLS):
+        some = picks[part]
+        table += some.T @ sum_by_label(some, labels)
+    return table
 
 
 def place(
-    table: sparse.csr_array,
+    table: Table,
     item_shares: np.ndarray,
     labels: np.ndarray,
     shares: np.ndarray,
@@ -50,7 +62,7 @@ def place(
     """
     placed, sure = labels.copy(), np.zeros(len(labels), np.float32)
     for part in slices_within(np.full(len(labels), len(shares)), CHUNK_CELLS):
-        dense = table[part].toarray()
+        dense = table[part] if isinstance(table, np.ndarray) else table[part].toarray()
         gains = placement_gains(dense, item_shares[part], labels[part], shares, focus)
         # Taking the self-pairs off leaves rounding dust where there should be nothing.
         met = dense.sum(axis=1) > 1e-3

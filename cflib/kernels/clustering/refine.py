@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import one_hot, run_numbers
+from cflib.kernels.arrays import one_hot
 from cflib.kernels.clustering import moves
 from cflib.kernels.clustering.likelihood import Pooled
 
@@ -25,7 +25,8 @@ class Clustering:
 def pair_table(picks: sparse.csr_array) -> sparse.csr_array:
     """Pair multiplicities of different items, from a users x items matrix."""
     pairs = picks.T.tocsr() @ picks
-    pairs.data[pairs.indices == run_numbers(np.diff(pairs.indptr))] = 0
+    rows = np.arange(pairs.shape[0], dtype=np.int32)
+    pairs.data[pairs.indices == np.repeat(rows, np.diff(pairs.indptr))] = 0
     return pairs
 
 
@@ -54,7 +55,9 @@ def refine(
     item_shares /= item_shares.sum()
 
     def merged(labels: np.ndarray) -> tuple[np.ndarray, float]:
-        return moves.merge(moves.pool(pairs, labels), moves.pool(judge, labels), item_shares, labels)
+        return moves.merge(
+            moves.pool(pairs, labels), moves.pool(judge, labels), item_shares, labels
+        )
 
     labels = _largest_seeds(seeds, item_shares)
     best, best_score, setbacks = labels, -np.inf, 0

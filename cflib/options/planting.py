@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from cflib.options import SeedOptions, option
+from cflib.options.common import SeedOptions
+from cflib.options.declaring import option
 
 KINDS = ("weighted", "uniform", "shop")
 

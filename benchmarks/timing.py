@@ -1,0 +1,60 @@
+"""Timing a whole process, with the peak memory of everything that it starts."""
+
+import contextlib
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[1]
+GIGABYTE = 2**30
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    peak_gb: float  # resident memory of the JVM, the Python driver and the Python workers
+    driver_gb: float  # of the first process alone
+    finished: bool
+
+    def __str__(self) -> str:
+        seconds = f"{self.seconds:.1f} s" if self.finished else f"stopped at {self.seconds:.0f} s"
+        return f"{seconds}, peak {self.peak_gb:.1f} GB, Python driver {self.driver_gb:.2f} GB"
+
+
+def cflib(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "cflib", *map(str, arguments)]
+
+
+def peer(name: str, *arguments: object) -> list[str]:
+    return [sys.executable, str(ROOT / "benchmarks/peers" / f"{name}.py"), *map(str, arguments)]
+
+
+def timed(command: list[str], stop_after: float = math.inf) -> Timing:
+    """Run a command, which must succeed unless it is stopped."""
+    with tempfile.TemporaryFile("w+") as log:
+        started, peak, driver = time.perf_counter(), 0, 0
+        process = psutil.Popen(command, stdout=log, stderr=log)
+        family: list[psutil.Process] = []
+        while process.poll() is None and time.perf_counter() - started < stop_after:
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                sizes = [member.memory_info().rss for member in family]
+                peak, driver = max(peak, sum(sizes)), max(driver, sizes[0])
+            time.sleep(0.1)
+        seconds, status = time.perf_counter() - started, process.poll()
+        # A JVM outlives its driver briefly, and must not slow whatever is timed next.
+        for member in family if status is None else []:
+            with contextlib.suppress(psutil.Error):
+                member.terminate()
+        psutil.wait_procs(family, timeout=30)
+        if status:
+            log.seek(0)
+            print(log.read()[-3000:], file=sys.stderr)
+            raise subprocess.CalledProcessError(status, command)
+    return Timing(seconds, peak / GIGABYTE, driver / GIGABYTE, finished=status == 0)

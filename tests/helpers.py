@@ -1,0 +1,42 @@
+"""Small builders that several test files use."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cflib.kernels.arrays import mix
+from cflib.kernels.block import Block
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def planted_rows(users=600, picks=8):
+    rng = np.random.default_rng(0)
+    weights = 1 / np.arange(1, 21)
+    places = rng.choice(20, (users, picks), p=weights / weights.sum())
+    return [(user, user % 3 * 20 + int(place)) for user in range(users) for place in places[user]]
+
+
+def block_of(histories, n_items, **columns):
+    """A block from one list of item positions per user; `columns` follow the same order."""
+    rows = np.repeat(np.arange(len(histories)), [len(history) for history in histories])
+    items = np.array([item for history in histories for item in history], np.int32)
+    users = np.arange(len(histories))
+    return Block.from_events(users, mix(users, 0), rows, items, n_items, **columns)
+
+
+def write_events(path, rows, names=("user", "item")):
+    pq.write_table(pa.table(dict(zip(names, zip(*rows, strict=True), strict=True))), path)
+    return path
+
+
+def lists_of(rows, owner="user", item="item"):
+    """{user: items by rank}, from a DataFrame or a folder of Parquet files."""
+    rows = pq.read_table(rows).to_pylist() if isinstance(rows, Path) else rows.collect()
+    lists = {}
+    for row in sorted(rows, key=lambda row: row["rank"]):
+        lists.setdefault(row[owner], []).append(row[item])
+        assert row["rank"] == len(lists[row[owner]])
+    return lists

@@ -1,0 +1,103 @@
+import pickle
+from collections import Counter
+
+import numpy as np
+import pytest
+from helpers import block_of
+
+from cflib.kernels import splits
+from cflib.kernels.arrays import hash_texts, mix, slices_within, starts_of, uniform
+from cflib.kernels.block import Block
+from cflib.kernels.selections import first_selections, pairs_within
+from cflib.kernels.survey import Survey
+
+
+def entries(block):
+    columns = [block.rows, block.items, block.counts, block.times]
+    return list(zip(*(column.tolist() for column in columns if column is not None), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_events_group_as_a_counter_does_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    rows, items, times = rng.integers(0, 6, 200), rng.integers(-1, 5, 200), rng.integers(0, 3, 200)
+    tally = Counter(zip(rows.tolist(), items.tolist(), times.tolist(), strict=True))
+    expected = [(u, i, n, t) for (u, i, t), n in sorted(tally.items()) if i >= 0]
+    for order in (np.arange(200), rng.permutation(200)):
+        block = Block.from_events(
+            None, np.arange(7), rows[order], items[order], 5, times=times[order].astype(float)
+        )
+        assert entries(block) == expected
+        assert block.lengths[6] == 0
+
+
+def test_a_pre_aggregated_log_makes_the_same_block():
+    counted = block_of([[2, 0], [1]], 3, counts=np.float32([3, 1, 2]))
+    assert entries(counted) == entries(block_of([[2, 0, 2, 2], [1, 1]], 3))
+
+
+@pytest.mark.parametrize("count", [3, 255, 256, 0.5])
+def test_pickling_loses_nothing(count):
+    block = block_of([[70_000, 255]], 70_001, counts=np.float32([count, 1]))
+    assert entries(pickle.loads(pickle.dumps(block))) == [(0, 255, 1), (0, 70_000, count)]
+
+
+def test_a_long_history_is_thinned_and_a_short_one_is_not():
+    lengths = block_of([range(5000), range(100)], 5000).bounded(100).lengths
+    assert 70 < lengths[0] < 130
+    assert lengths[1] == 100
+
+
+def test_first_selections_follow_time():
+    block = block_of([[4, 1, 3, 2]], 5, times=np.array([1, np.nan, 0, 7]))
+    chosen, lengths = first_selections(block, 3)
+    assert block.items[chosen].tolist() == [3, 4, 2]
+    assert lengths.tolist() == [3]
+
+
+def test_a_basket_is_in_random_order_with_repeats_apart():
+    block = block_of([[0, 0, 0, 1]] * 20_000, 2)
+    first_two = block.items[first_selections(block, 2)[0]].reshape(-1, 2)
+    shares = Counter(map(tuple, first_two.tolist()))
+    for pair, share in {(0, 0): 1 / 2, (0, 1): 1 / 4, (1, 0): 1 / 4}.items():
+        assert shares[pair] / 20_000 == pytest.approx(share, abs=0.015)
+
+
+def test_pairs_stay_within_a_user():
+    smaller, larger = pairs_within(np.array([5, 3, 4, 9, 1, 1]), np.array([3, 0, 1, 2]))
+    assert list(zip(smaller, larger, strict=True)) == [(3, 5), (4, 5), (3, 4), (1, 1)]
+
+
+def test_text_hashes_are_distinct_even_and_seeded():
+    texts = [str(number).encode() for number in range(50_000)]
+    data, starts = np.frombuffer(b"".join(texts), np.uint8), starts_of([len(t) for t in texts])
+    hashes = hash_texts(data, starts, 0)
+    assert len(set(hashes.tolist())) == 50_000
+    assert np.histogram(uniform(hashes), 10, (0, 1))[0].min() > 4700
+    assert hash_texts(data[-5:], np.array([0, 5]), 0)[0] == hashes[-1]
+    assert not (hash_texts(data, starts, 1) == hashes).any()
+
+
+def test_slices_cover_all_rows_within_the_budget():
+    parts = list(slices_within(np.array([2, 2, 9, 1, 3, 1]), 4))
+    assert [(part.start, part.stop) for part in parts] == [(0, 2), (2, 3), (3, 5), (5, 6)]
+
+
+def test_a_random_split_keeps_the_repeats_of_a_pair_together():
+    block = block_of([[0, 0, 1]] * 5000, 2, times=np.tile([1.0, 2.0, 3.0], 5000))
+    held_out = splits.random_pairs(0.2)(block).reshape(-1, 3)
+    assert (held_out[:, 0] == held_out[:, 1]).all()
+    assert held_out.mean() == pytest.approx(0.2, abs=0.015)
+
+
+def test_the_last_split_takes_one_entry_and_spares_a_lone_one():
+    block = block_of([[3, 1, 2], [0]], 4, times=np.array([1, 9, np.nan, 5]))
+    assert entries(block.where(splits.last_entry(block))) == [(0, 1, 1, 9)]
+
+
+def test_surveys_add_up_to_the_quantiles_of_all_times():
+    times = uniform(mix(np.arange(300_000), 0)) ** 2
+    parts = [block_of([range(len(t))], 300_000, times=t) for t in np.split(times, [100_000])]
+    survey = Survey.of(parts[0], 2) + Survey.of(parts[1], 2)
+    assert survey.time_quantile(0.9) == pytest.approx(np.quantile(times, 0.9), abs=1e-3)
+    assert (survey.users, survey.pairs(4)) == (2, 12)
