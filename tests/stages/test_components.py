@@ -1,3 +1,4 @@
+import itertools
 import logging
 
 import numpy as np
@@ -34,7 +35,7 @@ def test_random_graphs_agree_with_scipy(spark, monkeypatch, seed, small_graph):
 def test_a_long_chain_takes_logarithmic_rounds(spark, caplog, shuffled):
     ids = (np.random.default_rng(0).permutation(4096) if shuffled else np.arange(4096)).tolist()
     with caplog.at_level(logging.DEBUG, components.log.name):
-        found = labels_of(spark, list(zip(ids[:-1], ids[1:], strict=True)))
+        found = labels_of(spark, list(itertools.pairwise(ids)))
     assert found == dict.fromkeys(ids, 0)
     assert 1 < len([r for r in caplog.records if r.name == components.log.name]) <= 12 + 2
 
