@@ -11,17 +11,21 @@ SPELLINGS = {
     "count": ("count",),
     "title": ("title", "name", "description"),
 }
+# Given in place of an optional column's name, to do without it.
+IGNORED = "none"
 
 
 def find_column(role: str, available: list[str], chosen: str | None = None) -> str | None:
     """The column that plays `role`: the one the user chose, else one with a usual spelling."""
     if chosen in available and [c.lower() for c in available].count(chosen.lower()) == 1:
         return chosen
-    for spelling in SPELLINGS[role] if chosen is None else (_plain(chosen),):
-        matches = [name for name in available if _plain(name) == spelling]
+    if chosen is not None and is_position(chosen):
+        return available[int(chosen) - 1] if 1 <= int(chosen) <= len(available) else None
+    for spelling in SPELLINGS[role] if chosen is None else (plain(chosen),):
+        matches = [name for name in available if plain(name) == spelling]
         if len(matches) > 1:
             raise InputError(
-                f"Columns {_listed(matches)} could each be the {role} column. Rename or drop one."
+                f"Columns {listed(matches)} could each be the {role} column. Rename or drop one."
             )
         if matches:
             return matches[0]
@@ -33,15 +37,31 @@ def require_column(role: str, available: list[str], chosen: str | None = None) -
     if (name := find_column(role, available, chosen)) is not None:
         return name
     wanted = f"{role} column" if chosen is None else f"column {chosen!r}"
+    found = f"the columns are {listed(available)}"
+    if is_headerless(available):
+        found = "the file has no header"
     raise InputError(
-        f"There is no {wanted}; the columns are {_listed(available)}. "
-        f"Name the right one with --{role}-col ({role}_col in Python)."
+        f"There is no {wanted}; {found}. Give its name, or its position from 1 to "
+        f"{len(available)}, with --{role}-col ({role}_col in Python)."
     )
 
 
-def _plain(name: str) -> str:
+def is_position(chosen: str | None) -> bool:
+    return chosen is not None and chosen.isdecimal()
+
+
+def unnamed(position: int) -> str:
+    """Spark's name for a column with no header."""
+    return f"_c{position}"
+
+
+def is_headerless(available: list[str]) -> bool:
+    return available[:2] == [unnamed(0), unnamed(1)]
+
+
+def plain(name: str) -> str:
     return "".join(filter(str.isalnum, name.lower()))
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return ", ".join(map(repr, names))

@@ -19,7 +19,7 @@ def option(
     choices: Sequence[str] = (),
     metavar: str | None = None,
 ) -> Any:
-    """Declare an option. One without a default is required."""
+    """Declare an option. One without a default is required; one whose default is () repeats."""
     metadata = {"help": help, "low": low, "high": high, "choices": choices, "metavar": metavar}
     return field(default=default, metadata=metadata)
 
@@ -40,7 +40,10 @@ class Options:
     def __post_init__(self) -> None:
         for declared in fields(self):
             value = getattr(self, declared.name)
-            if value is not None or declared.default is not None:
+            if declared.default == ():
+                each = tuple(_checked(declared, one) for one in _repeats(value))
+                object.__setattr__(self, declared.name, each)
+            elif value is not None or declared.default is not None:
                 object.__setattr__(self, declared.name, _checked(declared, value))
 
     @classmethod
@@ -59,6 +62,13 @@ def refuse_unknown(values: Mapping[str, Any], *groups: type[Options]) -> None:
             close = difflib.get_close_matches(name, known, 1)
             cure = f"Did you mean {close[0]!r}?" if close else f"Use any of {', '.join(known)}."
             raise InputError(f"There is no option {name!r}. {cure}")
+
+
+def _repeats(value: Any) -> Sequence[Any]:
+    """A job file may give a repeated option once, as a list, or as a table of KEY=VALUE."""
+    if isinstance(value, Mapping):
+        return [f"{key}={one}" for key, one in value.items()]
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _checked(declared: Field, value: Any) -> Any:

@@ -3,30 +3,81 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from cflib.columns import find_column
+from cflib.columns import IGNORED, find_column, is_position
+from cflib.errors import InputError
 from cflib.options.declaring import Options, option
+
+ROLES = ("user", "item", "time", "rating", "count")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderOptions(Options):
+    """Opening the input."""
+
+    format: str | None = option(
+        None, help="parquet, orc, json, csv, table or any Spark source (default: detected)"
+    )
+    reader_option: tuple[str, ...] = option(
+        (), metavar="KEY=VALUE", help="an option for Spark's reader; may be repeated"
+    )
+    where: str | None = option(None, metavar="SQL", help="read only the input rows that match")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(pair.find("=") > 0 for pair in self.reader_option):
+            raise InputError("Write each --reader-option as KEY=VALUE, such as sep=';'.")
+
+    @property
+    def for_spark(self) -> dict[str, str]:
+        pairs = (pair.partition("=") for pair in self.reader_option)
+        return {key: value for key, _, value in pairs}
 
 
 @dataclass(frozen=True, kw_only=True)
 class EventOptions(Options):
     """Reading events."""
 
-    user_col: str | None = option(None, help="the user id column, if unusually named")
-    item_col: str | None = option(None, help="the item id column, if unusually named")
-    time_col: str | None = option(None, help="the time column: timestamps, dates or numbers")
+    user_col: str | None = option(None, help="the user id column: a name, or a position from 1")
+    item_col: str | None = option(None, help="the item id column")
+    time_col: str | None = option(
+        None, help=f"the time column: timestamps, dates or numbers; `{IGNORED}` ignores times"
+    )
     rating_col: str | None = option(None, help="the rating column")
     count_col: str | None = option(
         None, help="how many selections each row stands for; 0 or less is none"
     )
     min_rating: float | None = option(None, help="lower ratings count as seen, but not as liked")
+    since: str | None = option(
+        None, metavar="DATE|SPAN", help="older events count as seen, but are not fitted; e.g. 90d"
+    )
+    until: str | None = option(None, metavar="DATE", help="read only the events before this")
+    date_order: str | None = option(
+        None, choices=("day-first", "month-first"), help="how to read 01/02/2024"
+    )
+    time_format: str | None = option(
+        None, metavar="PATTERN", help="a Spark pattern for unusual times, such as 'd/M/yy H:mm'"
+    )
+    decimal: str | None = option(
+        None, choices=("point", "comma"), help="the decimal mark of numbers such as 1,200"
+    )
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [name for role in ROLES if (name := getattr(self, f"{role}_col")) is not None]
 
     def within(self, columns: list[str]) -> Self:
-        """These options for a second table: without those that need a column which it lacks."""
-        changed: dict[str, Any] = {
-            f"{role}_col": None
-            for role in ("user", "item", "time", "rating", "count")
-            if not find_column(role, columns, getattr(self, f"{role}_col"))
-        }
-        if "rating_col" in changed and not find_column("rating", columns):
-            changed["min_rating"] = None
+        """These options for a second table, less those that need a column which it lacks.
+
+        `until` never carries over: test events and later histories lie beyond it.
+        """
+        has_usual_names = is_position(self.user_col) and find_column("user", columns)
+        changed: dict[str, Any] = {"until": None}
+        for role in ROLES:
+            chosen = getattr(self, f"{role}_col")
+            stale = has_usual_names and is_position(chosen)
+            if chosen != IGNORED and (stale or not find_column(role, columns, chosen)):
+                changed[f"{role}_col"] = None
+        for role, dependent in (("rating", "min_rating"), ("time", "since")):
+            if f"{role}_col" in changed and not find_column(role, columns):
+                changed[dependent] = None
         return replace(self, **changed)
