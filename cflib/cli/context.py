@@ -17,7 +17,7 @@ from cflib.options.declaring import Options
 
 RUN_FORMAT = 1
 # Options that name something the job reads, which its output must therefore leave alone.
-SOURCES = ("input", "test", "truth", "from_", "items", "users", "allow", "deny")
+SOURCES = ("input", "test", "truth", "from_", "items", "users", "allow", "deny", "pairs")
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """From the user's table to events with fixed columns. Inner stages trust the result."""
 
+from collections.abc import Mapping
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -9,12 +11,24 @@ from cflib.errors import InputError
 from cflib.options.events import EventOptions
 
 # Why a row is dropped. The `problem` column holds a position in this list, and 0 for none.
-PROBLEMS = ("", "no user", "no item", "count is not a number", "count is 0 or less")
+PROBLEMS = (
+    "",
+    "no user",
+    "no item",
+    "count is not a number",
+    "count is 0 or less",
+    "rating is not a finite number",
+)
 # Sums of counts stay far inside float32.
 MAX_COUNT = 1e12
 
 
-def clean_events(table: DataFrame, options: EventOptions) -> DataFrame:
+def clean_events(
+    table: DataFrame,
+    options: EventOptions,
+    more_columns: Mapping[str, str] | None = None,
+    more_problems: Mapping[str, str] | None = None,
+) -> DataFrame:
     """Rename and cast. No row is dropped yet, so that one scan can count both items and problems.
 
     Out: user, item, problem; time (seconds, or the user's own unit) and count where the input
@@ -27,14 +41,16 @@ def clean_events(table: DataFrame, options: EventOptions) -> DataFrame:
     if time:
         columns["time"] = _time(table, time)
     if count:
-        number = _number(table, count)
+        number = number_in(table, count)
         problems["count is not a number"] = f"{number} IS NULL"
         problems["count is 0 or less"] = f"{number} <= 0"
         columns["count"] = f"float(least({number}, {MAX_COUNT}))"
     if options.min_rating is not None:
-        rating = _number(table, _column(table, "rating", options, True))
+        rating = number_in(table, _column(table, "rating", options, True))
         disliked = f"float({rating}) < float({options.min_rating!r}D)"
         columns["count"] = f"float(if({disliked}, 0, {columns.get('count', 1)}))"
+    columns |= more_columns or {}
+    problems |= more_problems or {}
     cases = " ".join(f"WHEN {test} THEN {PROBLEMS.index(why)}" for why, test in problems.items())
     columns["problem"] = f"CASE {cases} ELSE 0 END"
     return table.selectExpr(*(f"{sql} AS `{name}`" for name, sql in columns.items()))
@@ -77,7 +93,7 @@ def _id(table: DataFrame, name: str) -> str:
     )
 
 
-def _number(table: DataFrame, name: str) -> str:
+def number_in(table: DataFrame, name: str, decimal: str | None = None) -> str:
     """SQL for the column as a finite double, else null."""
     kind = table.schema[name].dataType
     if not isinstance(kind, T.NumericType | T.StringType):
@@ -95,5 +111,5 @@ def _time(table: DataFrame, name: str) -> str:
     if isinstance(kind, T.TimestampType | T.TimestampNTZType | T.DateType):
         return seconds
     if isinstance(kind, T.StringType):
-        return f"coalesce({_number(table, name)}, {seconds})"
-    return _number(table, name)
+        return f"coalesce({number_in(table, name)}, {seconds})"
+    return number_in(table, name)
