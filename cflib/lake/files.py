@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from cflib.errors import InputError
+from cflib.lake.systems import ArrowPath, HadoopPath, is_connect
 
 
 class Location:
@@ -19,19 +19,12 @@ class Location:
     def __init__(self, spark: SparkSession, path: str | Path) -> None:
         self.spark = spark
         self.shown = str(path)
-        self._hadoop: Any = spark._jvm.org.apache.hadoop.fs  # type: ignore[union-attr]
         try:
-            given = self._hadoop.Path(str(path))
-            self._system = given.getFileSystem(spark._jsc.hadoopConfiguration())
+            self._path = ArrowPath(str(path)) if is_connect(spark) else HadoopPath(spark, str(path))
         except Exception as error:
-            raise InputError(
-                f"Cannot reach {path}: {first_line(error)}. Check the path."
-            ) from error
-        self._path = self._system.makeQualified(given)
-        self.uri: str = self._path.toString()
-        if self.uri.startswith("file:"):
-            # The wrapper adds .crc files, and then refuses a file that another tool has touched.
-            self._system = self._system.getRawFileSystem()
+            cause = first_line(error)
+            raise InputError(f"Cannot reach {path}: {cause}. Check the path.") from error
+        self.uri = self._path.uri
 
     def __truediv__(self, name: str) -> "Location":
         return Location(self.spark, f"{self.shown.rstrip('/')}/{name}")
@@ -41,49 +34,50 @@ class Location:
 
     @property
     def name(self) -> str:
-        return self._path.getName()
+        return self.uri.rpartition("/")[2]
 
-    def sibling(self, name: str) -> "Location":
-        return Location(self.spark, f"{self.uri.rpartition('/')[0]}/{name}")
+    @property
+    def parent(self) -> "Location":
+        return Location(self.spark, self.uri.rpartition("/")[0] + "/")
 
     def exists(self) -> bool:
-        return self._system.exists(self._path)
+        return self._path.exists()
 
     def is_folder(self) -> bool:
-        return self._system.isDirectory(self._path)
+        return self._path.is_folder()
 
     def names(self) -> list[str]:
         """What a folder holds."""
-        return sorted(status.getPath().getName() for status in self._system.listStatus(self._path))
+        return sorted(self._path.names())
 
     def matches(self) -> list["Location"]:
         """The existing paths that this glob stands for."""
-        found = self._system.globStatus(self._path) or []
-        return [Location(self.spark, status.getPath().toString()) for status in found]
+        return [Location(self.spark, uri) for uri in self._path.matches()]
+
+    def resolved(self) -> "Location":
+        """The same place, with local symbolic links followed."""
+        local = self.uri.removeprefix("file:")
+        return self if local == self.uri else Location(self.spark, f"file:{Path(local).resolve()}")
 
     def holds(self, other: "Location") -> bool:
-        """Whether `other` is this path or lies under it, through symbolic links too."""
-        return f"{other._resolved()}/".startswith(f"{self._resolved().rstrip('/')}/")
-
-    def _resolved(self) -> str:
-        local = self.uri.removeprefix("file:")
-        return self.uri if local == self.uri else str(Path(local).resolve())
+        """Whether `other` is this path or lies under it."""
+        return f"{other.resolved().uri}/".startswith(f"{self.resolved().uri.rstrip('/')}/")
 
     def make_folder(self) -> None:
-        try:
-            made = self._system.mkdirs(self._path)
-        except Py4JJavaError:
-            made = False
-        if not made:
+        self._path.make_folder()
+        if not self.is_folder():
             raise InputError(f"Cannot create the folder {self}. Choose a place you may write to.")
 
     def remove(self) -> None:
-        self._system.delete(self._path, True)
+        self._path.remove()
 
-    def move_to(self, target: "Location") -> None:
-        # Hadoop would move this folder inside a target that exists.
-        if target.exists() or not self._system.rename(self._path, target._path):
-            raise OSError(f"Could not move {self} to {target}.")
+    def move_to(self, target: "Location") -> bool:
+        """Rename, unless the target exists or this path no longer does."""
+        if target.exists() or not self.exists() or not self._path.move_to(target.uri):
+            return False
+        # If the target appeared meanwhile, Hadoop has moved this folder inside it.
+        strayed = target / self.name
+        return not (strayed.exists() and strayed._path.move_to(self.uri))
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -91,22 +85,15 @@ class Location:
         with tempfile.TemporaryDirectory() as folder:
             local = Path(folder, "content")
             yield local
-            source = Location(self.spark, f"file:{local}")
-            source._copy_to(self)
+            self._path.upload(local)
 
     @contextmanager
     def reading(self) -> Iterator[Path]:
         """A local copy of this file or folder."""
         with tempfile.TemporaryDirectory() as folder:
             local = Path(folder, "content")
-            self._copy_to(Location(self.spark, f"file:{local}"))
+            self._path.download(local)
             yield local
-
-    def _copy_to(self, target: "Location") -> None:
-        settings = self.spark._jsc.hadoopConfiguration()
-        self._hadoop.FileUtil.copy(
-            self._system, self._path, target._system, target._path, False, settings
-        )
 
     def write_json(self, content: Any) -> None:
         with self.writing() as local:

@@ -2,7 +2,7 @@
 
 Spark's cost is per row, so moving a million events as one row of arrays makes shuffles and
 repeated passes nearly free. Everything here is `mapInArrow` and `repartition`. Arrays reach
-executors in the closures of these functions; PySpark broadcasts any closure over 1 MB.
+executors in the closures of these functions.
 """
 
 import pickle
@@ -16,6 +16,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
+from cflib.lake.shipping import map_batches
 from cflib.lake.workspace import Workspace
 
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class Parcels(Generic[T]):
             for _, value in read(batches):
                 yield from function(value)
 
-        return self.frame.mapInArrow(emit, schema)
+        return map_batches(self.frame, emit, schema)
 
     def _wrapped(self, routes: tuple[int, ...] = (0,)) -> DataFrame:
         read = self.read
@@ -123,7 +124,7 @@ class Parcels(Generic[T]):
                 columns = [route, pa.array([key], pa.int32()), parcel]
                 yield pa.RecordBatch.from_arrays(columns, ["route", "key", "parcel"])
 
-        return self.frame.mapInArrow(wrap, SCHEMA)
+        return map_batches(self.frame, wrap, SCHEMA)
 
 
 def collect_table(table: DataFrame) -> pa.Table | None:

@@ -1,5 +1,11 @@
-"""Publishing a run folder: built aside, then moved into place whole."""
+"""Publishing a run folder: built aside, then moved into place whole.
 
+Beside an output `out` there may be `_out.building-ID`, a run under way or killed;
+`_out.previous-ID`, the last good result during the swap; and `_out.discarded-ID`, being deleted.
+Spark and Hive skip names that start with an underscore.
+"""
+
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,29 +16,79 @@ from cflib.lake.files import Location
 
 @contextmanager
 def publishing(output: Location, overwrite: bool, inputs: list[Location]) -> Iterator[Location]:
-    """Yield an empty folder to fill. It becomes `output` only if no error is raised."""
-    previous = output.sibling(f"_{output.name}.previous")
-    if previous.exists() and not output.exists():
-        # An earlier run died between its two moves.
-        previous.move_to(output)
-    _check_replaceable(output, overwrite, inputs)
-    building = output.sibling(f"_{output.name}.building-{uuid.uuid4().hex[:12]}")
+    """Yield an empty folder to fill. It becomes `output` only if no error is raised.
+
+    Of two runs on one output, the first to finish publishes, and the other fails.
+    """
+    place = output.resolved()
+    _check_apart(output, inputs)
+    if not place.exists():
+        # A run died between the two moves of its swap.
+        for previous in _leftovers(place, "previous"):
+            previous.move_to(place)
+    _check_replaceable(output, overwrite)
+    building = _beside(place, "building")
     building.make_folder()
+    # Spark recreates a folder that another run swept away, but not this file in it.
+    claim = building / "_claim"
     try:
+        with claim.writing() as local:
+            local.touch()
         yield building
-        with (building / "_SUCCESS").writing() as marker:
-            marker.touch()
-        _check_replaceable(output, overwrite, inputs)
-        if output.exists():
-            previous.remove()
-            output.move_to(previous)
-        building.move_to(output)
-        previous.remove()
+        _check_replaceable(output, overwrite)
+        published = claim.move_to(building / "_SUCCESS") and _swap(building, place, overwrite)
+    except Exception as error:
+        if claim.exists() or (building / "_SUCCESS").exists():
+            raise
+        raise _overtaken(output) from error
     finally:
         building.remove()
+    if not published:
+        raise _overtaken(output)
+    for leftover in _leftovers(place, "building|previous|discarded"):
+        # Renamed first, so that a half-deleted folder is never taken for a whole one.
+        discarded = _beside(place, "discarded")
+        if leftover.move_to(discarded):
+            discarded.remove()
 
 
-def _check_replaceable(output: Location, overwrite: bool, inputs: list[Location]) -> None:
+def earlier_run(output: Location) -> dict | None:
+    """The run.json of the result that cflib published at `output`, if there is one."""
+    try:
+        record = (output / "run.json").read_json() if (output / "run.json").exists() else None
+    except ValueError:
+        return None
+    return record if isinstance(record, dict) and "cflib" in record else None
+
+
+def _swap(building: Location, place: Location, overwrite: bool) -> bool:
+    previous = _beside(place, "previous")
+    if overwrite:
+        place.move_to(previous)
+    if building.move_to(place):
+        return True
+    previous.move_to(place)
+    return False
+
+
+def _beside(place: Location, role: str) -> Location:
+    return place.parent / f"_{place.name}.{role}-{uuid.uuid4().hex}"
+
+
+def _leftovers(place: Location, roles: str) -> list[Location]:
+    parent, pattern = place.parent, rf"_{re.escape(place.name)}\.({roles})-[0-9a-f]{{32}}"
+    names = parent.names() if parent.is_folder() else []
+    return [parent / name for name in names if re.fullmatch(pattern, name)]
+
+
+def _overtaken(output: Location) -> InputError:
+    return InputError(
+        f"Another run published to {output} while this one worked, and its result was kept. "
+        "Run one job at a time on an output."
+    )
+
+
+def _check_apart(output: Location, inputs: list[Location]) -> None:
     for source in inputs:
         if output.holds(source):
             raise InputError(
@@ -43,6 +99,9 @@ def _check_replaceable(output: Location, overwrite: bool, inputs: list[Location]
                 f"The output {output} lies inside the input {source}, where the next run would "
                 "read it. Choose another --output."
             )
+
+
+def _check_replaceable(output: Location, overwrite: bool) -> None:
     if not output.exists():
         return
     if not overwrite:
@@ -57,11 +116,6 @@ def _check_replaceable(output: Location, overwrite: bool, inputs: list[Location]
 def _not_ours(output: Location) -> list[Location]:
     if not output.is_folder():
         return [output]
-    names = output.names()
-    ours = set()
-    if "run.json" in names:
-        try:
-            ours = {*(output / "run.json").read_json()["cflib"]["files"], "run.json", "_SUCCESS"}
-        except (ValueError, KeyError, TypeError):
-            return [output / "run.json"]
-    return [output / name for name in names if name not in ours and name != ".DS_Store"]
+    record = earlier_run(output)
+    ours = {*record["cflib"].get("files", ()), "run.json", "_SUCCESS"} if record else set()
+    return [output / name for name in output.names() if name not in ours | {".DS_Store"}]

@@ -6,7 +6,9 @@ from typing import Self
 
 from pyspark.sql import DataFrame, SparkSession
 
+from cflib.errors import InputError
 from cflib.lake.files import Location
+from cflib.lake.systems import is_connect
 
 
 class Workspace:
@@ -35,7 +37,11 @@ class Workspace:
 
     def freeze(self, table: DataFrame) -> DataFrame:
         """The same rows, computed once, with no lineage. The next action may do the computing."""
-        if self._folder is None:
+        if self._folder is None and is_connect(self.spark):
+            frozen = self._connect_checkpoint(table)
+            # The server frees it when the last reference goes.
+            self._frozen.append((frozen, lambda: None))
+        elif self._folder is None:
             frozen = table.localCheckpoint(eager=False)
             # A checkpoint ignores `DataFrame.unpersist`; only its RDD can free it.
             rdd = frozen._jdf.queryExecution().logical().rdd()
@@ -51,3 +57,12 @@ class Workspace:
         """Free a table that `freeze` returned."""
         position = next(i for i, (frozen, _) in enumerate(self._frozen) if frozen is table)
         self._frozen.pop(position)[1]()
+
+    def _connect_checkpoint(self, table: DataFrame) -> DataFrame:
+        try:
+            return table.localCheckpoint(eager=False)
+        except NotImplementedError as error:
+            raise InputError(
+                "This Spark Connect session cannot keep working tables in memory. Give `scratch`: "
+                "a folder that both the client and the executors can reach."
+            ) from error
