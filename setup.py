@@ -23,7 +23,16 @@ setup(
         "pandas>=2.2,<3",
     ],
     extras_require={
-        "dev": ["pytest", "chispa", "ruff", "mypy", "import-linter", "psutil", "matplotlib"],
+        "dev": [
+            "pyspark[connect]",
+            "pytest",
+            "chispa",
+            "ruff",
+            "mypy",
+            "import-linter",
+            "psutil",
+            "matplotlib",
+        ],
     },
     entry_points={"console_scripts": ["cflib = cflib.cli.main:main"]},
 )

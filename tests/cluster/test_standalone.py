@@ -1,0 +1,74 @@
+"""spark-submit.sh against a real standalone master and two workers."""
+
+import subprocess
+import sys
+import sysconfig
+import tarfile
+
+import psutil
+import pytest
+from helpers import ROOT, lists_of, planted_rows, write_events
+from servers import running, standalone_cluster, wait_until
+
+import cflib
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with standalone_cluster(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def environment(tmp_path_factory):
+    """A packed Python that has the dependencies but not cflib, which only the script can bring."""
+    folder = tmp_path_factory.mktemp("environment")
+    python = folder / "bin/python"
+    python.parent.mkdir()
+    # -S skips the hook through which an editable install would be found.
+    libraries = sysconfig.get_path("purelib")
+    python.write_text(
+        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{libraries}" exec "{sys.executable}" -S "$@"\n'
+    )
+    python.chmod(0o755)
+    probe = subprocess.run(
+        [python, "-c", "import numpy, cflib"], cwd=folder, env={}, capture_output=True
+    )
+    assert b"No module named 'cflib'" in probe.stderr
+    with tarfile.open(folder / "environment.tar.gz", "w:gz") as archive:
+        archive.add(python.parent, "bin")
+    return folder / "environment.tar.gz"
+
+
+@pytest.fixture(scope="module")
+def events(tmp_path_factory):
+    return write_events(tmp_path_factory.mktemp("events") / "events.parquet", planted_rows(3000))
+
+
+@pytest.fixture(scope="module")
+def local_lists(spark, events):
+    table = spark.read.parquet(str(events))
+    return lists_of(cflib.fit(table).recommend(table))
+
+
+@pytest.mark.parametrize("kill", [pytest.param(False, marks=pytest.mark.full), True])
+def test_lists_match_local_mode_even_if_an_executor_dies(
+    cluster, environment, events, local_lists, tmp_path, kill
+):
+    url, workers = cluster
+    command = [
+        *(ROOT / "spark-submit.sh", "--master", url, "--archives", f"{environment}#environment"),
+        *("--executor-memory", "1g", "--driver-memory", "1g", "--conf", "spark.ui.enabled=false"),
+        *("--conf", "spark.sql.shuffle.partitions=2"),
+        *("run", "--input", events, "--output", tmp_path / "out"),
+    ]
+    log = tmp_path / "job.log"
+    with running(command, log) as job:
+        if kill:
+            wait_until(lambda: "cflib Test pairs" in log.read_text() or job.poll() is not None)
+            (executor,) = psutil.Process(workers[0].pid).children()
+            executor.kill()
+        assert job.wait(600) == 0, log.read_text()[-3000:]
+    assert ("Lost executor" in log.read_text()) == kill
+    assert lists_of(tmp_path / "out/recommendations") == local_lists
+    assert not list(tmp_path.glob("**/_scratch"))
