@@ -4,6 +4,7 @@ from cflib.bounds.certificate import (
     FittedMatrix,
     certificate_sentence,
     rating_certificate,
+    refuse_error_above,
     sign_certificate,
 )
 from cflib.bounds.counts import (
@@ -33,7 +34,7 @@ from cflib.bounds.held_out import (
     sign_losses,
     squared_losses,
 )
-from cflib.bounds.planning import largest_rank, ratings_needed
+from cflib.bounds.planning import largest_rank, planning_answers, ratings_needed
 from cflib.bounds.table import bound_table
 from cflib.bounds.uniform import (
     covering_gap,
@@ -72,9 +73,11 @@ __all__ = [
     "log_patterns_warren",
     "log_threshold_patterns_rank_one",
     "plan_holdout",
+    "planning_answers",
     "pseudodimension_rank_one",
     "rating_certificate",
     "ratings_needed",
+    "refuse_error_above",
     "sign_certificate",
     "sign_gap",
     "sign_losses",

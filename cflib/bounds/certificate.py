@@ -139,11 +139,25 @@ def certificate_sentence(certificate: dict[str, Any]) -> str:
         claim = f"the RMSE is at most {_round_up(certificate['rmse_bound'])}"
         measured = f"{certificate['rmse']:.4g}"
     caveat = ", which is no better than guessing" if certificate["vacuous"] else ""
+    strays = ""
+    if certificate["loss"] != "sign" and (outside := certificate.get("outside_range")):
+        low, high = certificate["rating_range"]
+        strays = f", of which {outside:,} lay outside the assumed range of {low:g} to {high:g}"
     return (
         f"With {100 * (1 - certificate['delta']):.10g}% confidence, on new ratings drawn like the "
         f"observed ones {claim}{caveat} (measured: {measured} on {certificate['held_out']:,} "
-        "held-out ratings)."
+        f"held-out ratings{strays})."
     )
+
+
+def refuse_error_above(certificate: dict[str, Any], max_error: float | None) -> None:
+    """The gate on the headline: the RMSE, or for signs the share that are wrong."""
+    bound = certificate["error_bound" if certificate["loss"] == "sign" else "rmse_bound"]
+    if max_error is not None and (bound > max_error or not certificate["held_out"]):
+        raise InputError(
+            f"The error cannot be certified at or under --max-error {max_error:g}. "
+            f"{certificate_sentence(certificate)} Fit on more ratings, or raise --max-error."
+        )
 
 
 def _delta_per_rank(matrix: FittedMatrix, delta: float) -> float:

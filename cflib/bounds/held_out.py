@@ -20,6 +20,9 @@ from cflib.errors import InputError
 # its small share.
 STAKES = np.array([0.95, *(0.7 * 0.5 ** np.arange(12))])
 SHARES = np.array([0.5, *(0.5 / 12 * np.ones(12))])
+# Fewer ratings certify nothing, and more are needed only for an RMSE under 1% of the range.
+SMALLEST_HOLDOUT = 20
+LARGEST_HOLDOUT = 400_000
 
 
 def binomial_bound(errors: int, trials: int, delta: float) -> float:
@@ -123,7 +126,9 @@ def plan_holdout(ratings: int, relative_rmse: float | None = None) -> Holdout:
     the range), ask again, and fit anew when the size has grown. Sizes double up to a fifth of the
     ratings and delta is shared out among them beforehand, so the choice may depend on the data.
     """
-    most = whole("ratings", ratings, least=0) // 5
+    most = min(whole("ratings", ratings, least=0) // 5, LARGEST_HOLDOUT)
+    if most < SMALLEST_HOLDOUT:
+        return Holdout(0, 1.0)
     size, share = min(max(6_000, ratings // 100), most), 1.0
     if relative_rmse is not None:
         check_not_negative("relative_rmse", relative_rmse)

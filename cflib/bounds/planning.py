@@ -2,11 +2,14 @@
 
 import math
 from bisect import bisect_right
+from typing import Any
 
 from cflib.bounds.checks import check_delta, observed_entries
 from cflib.bounds.counts import log_error_patterns, log_pattern_bounds, log_patterns_trivial
 from cflib.bounds.uniform import uniform_gap
 from cflib.errors import InputError
+
+LOSSES = ("sign", "real")
 
 
 def ratings_needed(
@@ -33,6 +36,20 @@ def largest_rank(
         return uniform_gap(_log_count(users, items, rank, loss), observed, delta)
 
     return bisect_right(range(1, min(users, items) + 1), gap, key=gap_at)
+
+
+def planning_answers(
+    users: int, items: int, rank: int | None, observed: int | None, gap: float, delta: float
+) -> dict[str, Any]:
+    """The question, and under each loss whichever answers `rank` and `observed` allow."""
+    answers: dict[str, Any] = {"users": users, "items": items, "delta": delta, "target_gap": gap}
+    if rank is not None:
+        needed = {loss: ratings_needed(users, items, rank, gap, delta, loss) for loss in LOSSES}
+        answers |= {"rank": rank, "ratings_needed": needed}
+    if observed is not None:
+        ranks = {loss: largest_rank(users, items, observed, gap, delta, loss) for loss in LOSSES}
+        answers |= {"observed": observed, "largest_rank": ranks}
+    return answers
 
 
 def _log_count(users: int, items: int, rank: int, loss: str) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 from cflib.bounds import counts
 from cflib.bounds.checks import check_loss, matrix_shape, observed_entries
-from cflib.bounds.planning import largest_rank, ratings_needed
+from cflib.bounds.planning import planning_answers
 from cflib.bounds.uniform import covering_gap, theorem9_gap, uniform_gap, uniform_kl_bound
 
 COIN_LOSS = 0.5
@@ -94,23 +94,12 @@ def bound_table(
     observed = observed_entries(observed, n, m)
     problem = n, m, k, observed, delta, training_loss
     return {
-        "users": n,
-        "items": m,
-        "rank": k,
-        "observed": observed,
-        "delta": delta,
+        **planning_answers(n, m, k, observed, target_gap, delta),
         "training_loss": training_loss,
         "log_pattern_bounds": counts.log_pattern_bounds(n, m, k),
         "other_counts": _other_counts(n, m, k, entry_bound, epsilon),
         "sign": sign_bounds(*problem),
         "real": lipschitz_bounds(*problem, lipschitz, entry_bound) + error_pattern_bounds(*problem),
-        "target_gap": target_gap,
-        "ratings_needed": {
-            loss: ratings_needed(n, m, k, target_gap, delta, loss) for loss in ("sign", "real")
-        },
-        "largest_rank": {
-            loss: largest_rank(n, m, observed, target_gap, delta, loss) for loss in ("sign", "real")
-        },
     }
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import MISSING, Field, asdict, fields
@@ -27,7 +28,7 @@ def build_parser() -> Parser:
         command = commands.add_parser(
             name,
             help=job.summary,
-            description=f"{job.summary.capitalize()}.",
+            description=f"{job.summary[0].upper()}{job.summary[1:]}.",
             usage="%(prog)s [OPTIONS]",
             argument_default=argparse.SUPPRESS,
             allow_abbrev=False,
@@ -42,7 +43,7 @@ def build_parser() -> Parser:
 
 def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     """The job's name, and a value for every one of its options."""
-    flags = vars(build_parser().parse_args(argv))
+    flags = vars(build_parser().parse_args(_with_negatives_attached(argv)))
     name = flags.pop("job")
     given = (_job_file(flags.pop("config")) if "config" in flags else {}) | flags
     groups = JOBS[name].groups
@@ -52,11 +53,24 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     }
 
 
+def _with_negatives_attached(argv: Sequence[str]) -> list[str]:
+    """argparse would take a value such as -10,10 for a flag."""
+    words: list[str] = []
+    for word in argv:
+        if words and re.match(r"-\.?\d", word) and re.fullmatch(r"--[\w-]+", words[-1]):
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    return words
+
+
 def _how(declared: Field) -> dict[str, Any]:
     about, kind = declared.metadata, type_of(declared)
     text = about["help"].replace("%", "%%")
     if kind is bool:
         return {"action": "store_true", "help": text}
+    if declared.default == ():
+        return {"action": "append", "metavar": about["metavar"], "help": text}
     if declared.default is not None:
         text += " (required)" if declared.default is MISSING else f" (default: {declared.default})"
     metavar = (

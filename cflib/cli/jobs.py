@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from cflib.options.bounds import BoundOptions
 from cflib.options.common import ListOptions, ScratchOptions, SeedOptions
 from cflib.options.declaring import Options, option
-from cflib.options.events import EventOptions
+from cflib.options.events import EventOptions, ReaderOptions
 from cflib.options.models import EvaluateOptions, FitOptions, ModelOptions
 from cflib.options.planting import PlantOptions
 
@@ -76,20 +77,21 @@ class Job:
         return SparkOptions in self.groups
 
 
+_INPUT = (InputOptions, ReaderOptions)
 _LISTS = (ListOptions, SideFileOptions, EventOptions, SparkOptions)
 JOBS = {
     "run": Job(
         "fit a model, then recommend to every user",
-        (InputOptions, OutputOptions, FitOptions, ModelOptions, *_LISTS),
+        (*_INPUT, OutputOptions, FitOptions, ModelOptions, *_LISTS),
     ),
     "recommend": Job(
         "score histories with a saved model, with no refit",
-        (SavedModelOptions, InputOptions, OutputOptions, *_LISTS, SeedOptions),
+        (SavedModelOptions, *_INPUT, OutputOptions, *_LISTS, SeedOptions),
     ),
     "evaluate": Job(
         "compare models on held-out events, or on planted truth",
         (
-            InputOptions,
+            *_INPUT,
             EvaluateOptions,
             GroundTruthOptions,
             OptionalOutput,
@@ -101,4 +103,5 @@ JOBS = {
     "simulate": Job(
         "write planted events with their truth", (OutputOptions, PlantOptions, SparkOptions)
     ),
+    "bound": Job("evaluate the generalisation bounds; starts no Spark", (BoundOptions,)),
 }
