@@ -89,7 +89,8 @@ def fit_ratings(sweep: Sweep, items: int, settings: FitSettings) -> Fit:
         sweep, items, ladder[-1], settings.logistic, settings.rating_range, settings.seed
     )
     census = start.census
-    ladder = sorted({min(rank, items, census.users) for rank in ladder})
+    rated = int(np.count_nonzero(census.item_sizes))
+    ladder = sorted({min(rank, rated, census.users) for rank in ladder})
     validation: list[tuple[int, float]] = []
     if census.validating >= LEAST_VALIDATION:
         model, validation = _climb(sweep, start, ladder, settings)

@@ -1,8 +1,6 @@
 """The fitted item side, which is all that a rating model stores."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -44,22 +42,3 @@ class RatingModel:
         unrated = np.eye(1, len(self.catalogue_prior.coefficients))
         vectors = [means_of(self.item_moments), self.catalogue_prior.means(unrated)]
         return np.concatenate(vectors, dtype=np.float32)
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """Everything as named arrays, scalars having no axes, to be saved without pickle."""
-        arrays: dict[str, np.ndarray] = {}
-        for name, value in vars(self).items():
-            if isinstance(value, Prior):
-                arrays |= {f"{name}_{part}": np.asarray(x) for part, x in vars(value).items()}
-            else:
-                arrays[name] = np.asarray(value)
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "RatingModel":
-        def read(name: str, kind: Any) -> Any:
-            if kind is Prior:
-                return Prior(*(read(f"{name}_{part.name}", part.type) for part in fields(Prior)))
-            return arrays[name] if kind is np.ndarray else kind(arrays[name].item())
-
-        return cls(*(read(field.name, field.type) for field in fields(cls)))

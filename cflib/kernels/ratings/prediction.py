@@ -19,6 +19,14 @@ def predict_pairs(
     return np.clip(model.offset + model.scale * scores, model.lowest, model.highest)
 
 
+def predict_ratings(
+    model: RatingModel, users: np.ndarray, user_rows: np.ndarray, items: np.ndarray
+) -> np.ndarray:
+    """As `predict_pairs`, but for signs the expected sign, which lies from −1 to 1."""
+    predictions = predict_pairs(model, users, user_rows, items)
+    return np.tanh(predictions / 2) if model.logistic else predictions
+
+
 def score_catalogue(model: RatingModel, users: np.ndarray) -> np.ndarray:
     """(n, items) float32 scores, not clipped, so that the best items do not tie at the top.
 

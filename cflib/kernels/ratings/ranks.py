@@ -23,16 +23,17 @@ def with_more_factors(
     added = rank - model.rank
     if not added:
         return model
-    weights = np.sqrt((item_sizes[:, None] + 1) / (item_sizes + 1).sum())
-    fitted = np.linalg.qr(means_of(model.item_moments)[:, 1:] * weights)[0]
-    offered = directions[:, :rank] * weights
+    rated = np.flatnonzero(item_sizes)
+    weights = np.sqrt((item_sizes[rated, None] + 1) / (item_sizes[rated] + 1).sum())
+    fitted = np.linalg.qr(means_of(model.item_moments)[rated, 1:] * weights)[0]
+    offered = directions[rated, :rank] * weights
     fresh = np.linalg.svd(offered - fitted @ (fitted.T @ offered), full_matrices=False)[0]
     noise = LOG_ODDS_PER_SIGN**2 if model.logistic else model.noise_variance
     variance = CLAIMED_NOISE * noise / added
 
     is_new = np.arange(rank + 1) > model.rank
     shift = np.zeros((model.items, rank + 1))
-    shift[:, is_new] = fresh[:, :added] / weights * np.sqrt(variance)
+    shift[rated, model.rank + 1 :] = fresh[:, :added] / weights * np.sqrt(variance)
     padding = np.eye(model.rank + 1, rank + 1)
     return replace(
         model,

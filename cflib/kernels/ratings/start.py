@@ -103,10 +103,16 @@ def start_fit(
     # Popular items are damped in both, or they would own the leading directions.
     pattern_damping, residual_damping = (sizes[:, None] + 1) ** -0.25, (sizes[:, None] + 10) ** -0.5
     rng = np.random.default_rng(seed)
-    shorter_side = min(census.users, int(np.count_nonzero(sizes)))
-    width = min(PROFILE_WIDTH, shorter_side // ROWS_PER_FEATURE)
-    patterns = _principal(rng.normal(size=(items, width)))[0]
-    residuals = _principal(rng.normal(size=(items, rank + SPARE_DIRECTIONS)))[0]
+    rated = np.flatnonzero(sizes)
+    width = min(PROFILE_WIDTH, min(census.users, len(rated)) // ROWS_PER_FEATURE)
+
+    def random_basis(columns: int) -> np.ndarray:
+        # An item may be in the catalogue for a held-out rating alone, and must then change nothing.
+        drawn = np.zeros((items, min(columns, len(rated))))
+        drawn[rated] = _principal(rng.normal(size=(len(rated), columns)))[0]
+        return drawn
+
+    patterns, residuals = random_basis(width), random_basis(rank + SPARE_DIRECTIONS)
     for _ in range(POWER_PASSES):
         bases = patterns * pattern_damping, residuals * residual_damping
         probe = _Probe(
@@ -118,7 +124,7 @@ def start_fit(
 
     # Both kinds of profile are scaled to a mean squared length of 1.
     signatures = patterns * pattern_damping * np.sqrt(census.users / (strengths.sum() or 1))
-    profiles = patterns * strengths * np.sqrt(items / (strengths @ strengths or 1))
+    profiles = patterns * strengths * np.sqrt(len(rated) / (strengths @ strengths or 1))
     biases = LOG_ODDS_PER_SIGN * item_means if logistic else (item_means - mean) / spread
     prior = flat_prior(2 + width, BIAS_VARIANCE * (LOG_ODDS_PER_SIGN**2 if logistic else 1))
     lowest, highest = rating_range or (census.lowest, census.highest)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from cflib.kernels.ratings.blocks import RatingBlock
-from cflib.kernels.ratings.model import RatingModel
 from cflib.kernels.ratings.passes import pass_totals
 from cflib.kernels.ratings.prediction import largest_entry, predict_pairs, score_catalogue
 from cflib.kernels.ratings.ranks import losses_by_rank, on_principal_axes, with_first_factors
@@ -46,15 +45,6 @@ def test_no_users_give_no_rows(rating_model):
     users = fold_in(rating_model, without_ratings(0))
     assert users.shape == (0, 5)
     assert predict_pairs(rating_model, users, np.zeros(0, int), np.zeros(0, int)).shape == (0,)
-
-
-def test_a_model_survives_being_saved_without_pickle(planted_ratings, rating_model, tmp_path):
-    np.savez(tmp_path / "model.npz", **rating_model.to_arrays())
-    with np.load(tmp_path / "model.npz", allow_pickle=False) as arrays:
-        loaded = RatingModel.from_arrays(arrays)
-    np.testing.assert_array_equal(
-        planted_ratings.predictions(loaded), planted_ratings.predictions(rating_model)
-    )
 
 
 def test_principal_axes_keep_the_predictions_and_put_the_spare_factor_last(
