@@ -1,8 +1,8 @@
 """What every Spark job is handed, and the output folder that it fills."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,10 +10,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from cflib import __version__
 from cflib.cli.display import Display
+from cflib.cli.secrets import without_secrets
+from cflib.errors import InputError
 from cflib.lake.files import Location
+from cflib.lake.formats import format_by_name
 from cflib.lake.publishing import publishing
-from cflib.lake.reading import read_table
+from cflib.lake.reading import files_at, read_table
 from cflib.options.declaring import Options
+from cflib.options.events import EventOptions, ReaderOptions
 
 RUN_FORMAT = 1
 # Options that name something the job reads, which its output must therefore leave alone.
@@ -29,7 +33,14 @@ class Context:
     results: dict[str, Any] = field(default_factory=dict)  # what goes into run.json
 
     def read(self, option: str) -> DataFrame:
-        return read_table(self.spark, self.settings[option])
+        """The table that an option names. Reader options are for events, and --where for input."""
+        path, reading = self.settings[option], ReaderOptions.pick(self.settings)
+        if option != "input":
+            alike = (None, reading.format, format_by_name(self.settings["input"]))
+            shares = option == "test" and format_by_name(path) in alike
+            reading = replace(reading, where=None) if shares else ReaderOptions()
+        named = EventOptions.pick(self.settings).named_columns
+        return read_table(self.spark, path, reading, named)
 
     def options(self, *groups: type[Options]) -> dict[str, Any]:
         """The settings of these groups, as keyword arguments for the library."""
@@ -38,12 +49,9 @@ class Context:
     @contextmanager
     def output(self) -> Iterator[Location]:
         """The folder to fill. On success it gets run.json and is published."""
-        paths = [self.settings.get(name) for name in SOURCES]
-        sources = [Location(self.spark, path) for path in paths if isinstance(path, str)]
-        matches = [match for source in sources for match in source.matches()]
         target = Location(self.spark, self.settings["output"])
-        with publishing(target, self.settings["overwrite"], matches) as folder:
-            given = dict(self.settings)
+        with publishing(target, self.settings["overwrite"], self._sources()) as folder:
+            given = without_secrets(self.settings)
             # Tables in executors' memory die with an executor, so a cluster keeps them in files.
             local = self.spark.conf.get("spark.master", "").partition("[")[0] == "local"  # type: ignore[union-attr]
             scratch = folder / "_scratch"
@@ -52,6 +60,15 @@ class Context:
             yield folder
             scratch.remove()
             (folder / "run.json").write_json(self._record(given, folder.names()))
+
+    def _sources(self) -> list[Location]:
+        found = []
+        for path in (self.settings.get(name) for name in SOURCES):
+            # A source such as a database is on no file system, and so in no danger.
+            if isinstance(path, str):
+                with suppress(InputError):
+                    found += files_at(self.spark, path)
+        return found
 
     def _record(self, settings: dict[str, Any], files: list[str]) -> dict[str, Any]:
         return {

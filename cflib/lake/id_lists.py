@@ -6,17 +6,18 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DataType
 
-from cflib.columns import find_column, require_column
+from cflib.columns import find_column, is_headerless, is_position, listed, unnamed
 from cflib.errors import InputError
-from cflib.lake.events import ids_as, quoted
+from cflib.lake.events import ids_as
 from cflib.lake.reading import read_table
+from cflib.lake.sql import quoted
 
 Ids = DataFrame | Iterable[Any]
 
 
 def read_id_list(spark: SparkSession, path: str, role: str, chosen: str | None) -> DataFrame:
     """A file of ids, as a table that `id_column` accepts."""
-    return read_table(spark, path)
+    return read_table(spark, path, named=[chosen] if chosen else [], id_list=True)
 
 
 def id_column(
@@ -34,10 +35,12 @@ def id_column(
 
 def titles_of(table: DataFrame, id_type: DataType, item_col: str | None) -> DataFrame:
     """Out: item, title."""
+    if is_headerless(table.columns):
+        table = table.select(table.columns[:2]).toDF("item", "title")
     title = find_column("title", table.columns)
     if title is None:
         raise InputError(
-            f"The catalogue has no title column; its columns are {', '.join(table.columns)}. "
+            f"The catalogue has no title column; its columns are {listed(table.columns)}. "
             "Name the one with the titles `title`."
         )
     item = ids_as(table, _id_name(table, "item", item_col), id_type)
@@ -45,6 +48,15 @@ def titles_of(table: DataFrame, id_type: DataType, item_col: str | None) -> Data
 
 
 def _id_name(table: DataFrame, role: str, chosen: str | None) -> str:
-    if len(table.columns) == 1:
-        return table.columns[0]
-    return find_column(role, table.columns, chosen) or require_column(role, table.columns)
+    # A column with no name is an index that pandas wrote, or follows a last separator.
+    columns = [name for i, name in enumerate(table.columns) if name != unnamed(i)] or table.columns
+    if len(columns) == 1:
+        return columns[0]
+    # A position is one among the events' columns, and says nothing about these.
+    for name in (None if is_position(chosen) else chosen, None, "id"):
+        if found := find_column(role, columns, name):
+            return found
+    raise InputError(
+        f"The table of {role}s has the columns {listed(columns)}. Give one id a line, or a header "
+        f"that names the column of ids `{role}`."
+    )

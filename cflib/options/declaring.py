@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
+from datetime import date
 from numbers import Integral, Real
 from typing import Any, Self, get_args
 
@@ -73,6 +74,10 @@ def _repeats(value: Any) -> Sequence[Any]:
 
 def _checked(declared: Field, value: Any) -> Any:
     kind, flag = type_of(declared), flag_of(declared.name)
+    if kind is str and isinstance(value, date):
+        value = value.isoformat()
+    elif kind is str and type(value) is int:  # a position or an epoch time, unquoted in a job file
+        value = str(value)
     accepted: Any
     accepted, described = {
         bool: (bool, "true or false"),

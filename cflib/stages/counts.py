@@ -74,7 +74,10 @@ def count_rows(events: DataFrame) -> tuple[int, dict[str, int]]:
 
 def no_usable_rows(dropped: dict[str, int]) -> InputError:
     if not dropped:
-        return InputError("The input has no rows. Check the path, and that the log was loaded.")
+        return InputError(
+            "The input has no rows. Check the path, that the log was loaded, "
+            "and any --where or --until."
+        )
     reasons = ", ".join(f"{why}: {rows:,}" for why, rows in dropped.items())
     return InputError(f"The input has no usable rows ({reasons}). Check the column options.")
 

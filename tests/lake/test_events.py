@@ -1,3 +1,4 @@
+import dataclasses
 import datetime
 
 import pytest
@@ -71,3 +72,43 @@ def test_a_low_rating_is_seen_but_not_liked(spark):
 def test_unusable_columns_are_named(spark, schema, options, message):
     with pytest.raises(InputError, match=message):
         cleaned(spark, [], schema, **options)
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "numbers"),
+    [
+        (["3,5", "1.200", "1\u00a0234,5", "2"], {}, [3.5, 1200, 1234.5, 2]),
+        (["3.5", "1,200", "1,234.5", "1e2"], {}, [3.5, 1200, 1234.5, 100]),
+        (["1.500", " 2 "], {}, [1.5, 2]),
+        (["1,500"], {"decimal": "comma"}, [1.5]),
+    ],
+)
+def test_either_decimal_mark(spark, texts, options, numbers):
+    rows = [(1, 1, text) for text in texts]
+    events = cleaned(spark, rows, "user int, item int, count string", **options)
+    assert [row["count"] for row in events.collect()] == numbers
+
+
+def test_a_comma_that_could_be_either_is_refused(spark):
+    with pytest.raises(InputError, match=r"'1,200'.*--decimal"):
+        cleaned(spark, [(1, 1, "1,200"), (1, 1, "3")], "user int, item int, count string")
+
+
+def test_whole_floats_are_ids_unless_rounding_may_have_merged_them(spark):
+    rows = [(1, item) for item in (17850.0, float("nan"), None, 1.5, 2.0**53, float("inf"))]
+    census = take_census(cleaned(spark, rows, "user int, item double"))
+    assert census.catalogue.ids.cast("string").to_pylist() == ["17850"]
+    assert list(census.dropped.values()) == [2, 3]
+
+
+def test_an_unreadable_rating_is_not_taken_for_a_good_one(spark):
+    rows = [(1, 1, "bad"), (1, 2, "n/a"), (1, 3, "1,5")]
+    events = cleaned(spark, rows, "user int, item int, rating string", min_rating=3)
+    census = take_census(events)
+    assert (list(census.counts), census.dropped) == ([1, 0], {"rating is not a finite number": 1})
+
+
+def test_positions_and_until_do_not_carry_over_to_a_table_with_usual_names():
+    fitted = EventOptions(user_col="2", item_col="1", time_col="3", until="2024-01-01", since="9d")
+    assert fitted.within(["user", "item", "price"]) == EventOptions()
+    assert fitted.within(["_c0", "_c1", "_c2"]) == dataclasses.replace(fitted, until=None)

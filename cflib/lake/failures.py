@@ -1,0 +1,68 @@
+"""Faults in the input that show only once Spark reads it, which may be late in a job."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from cflib.errors import InputError
+
+_MARK = "cflib refuses: "
+_DAMAGED = "The file is damaged, unfinished or in another format. Replace it, or give its --format."
+# What Spark 3.5 or 4 says, and what it means. The first match wins.
+_KNOWN = {
+    rf"{_MARK}(?!,)(.*?)(?: SQLSTATE.*)?$": "{0}",  # a printed plan has a comma there
+    r"Illegal Parquet type: INT64 \(TIMESTAMP\(NANOS": (
+        "The input has nanosecond timestamps, as pandas writes them. "
+        "Set spark.sql.legacy.parquet.nanosAsLong=true."
+    ),
+    r"Unescaped quote character": (
+        "A quoted field holds a stray quote. Repair the file, or if quotes are part of the text, "
+        "add --reader-option quote="
+    ),
+    r"Malformed records are detected|MALFORMED_RECORD_IN_PARSING": (
+        "The input has a record that is not JSON. Repair it, give its --format, or skip such "
+        "records with --reader-option mode=DROPMALFORMED."
+    ),
+    r"(?:PARQUET_COLUMN_DATA_TYPE_MISMATCH.*?file|cannot be converted in file) (\S+?)\.?\s": (
+        "A column of {0} has another type than in the other files. Rewrite the file to match."
+    ),
+    r"(?:error while reading file|read footer for file:?) (?:\w+\{path=)?(\S+?)[.;]?\s": (
+        f"Cannot read {{0}}. {_DAMAGED}"
+    ),
+    r"(\S+) is not a Parquet file": f"Cannot read {{0}}. {_DAMAGED}",
+    r"CAST_INVALID_INPUT\] (The value .*? cannot be cast to \S+)": (
+        "{0}. Columns of delimited text are text: in --where, write try_cast(price AS double)."
+    ),
+}
+
+
+def refusal(message: Column) -> Column:
+    """A condition that stops the job, with a message that `input_faults` will find."""
+    return F.raise_error(F.concat(F.lit(_MARK), message)).cast("boolean")
+
+
+@contextmanager
+def input_faults() -> Iterator[None]:
+    """Turn those of Spark's errors that come from a bad input file into a cause and a cure."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        if (fault := _fault_in(error)) is None:
+            raise
+        raise fault from error
+
+
+def _fault_in(error: Exception) -> InputError | None:
+    # PySpark's own errors keep their causes apart from their text.
+    text = f"{error}\n{getattr(error, '_stackTrace', '') or ''}\n"
+    if "OutOfMemoryError" in text:
+        return None
+    for pattern, message in _KNOWN.items():
+        if found := re.search(pattern, text, re.MULTILINE):
+            return InputError(message.format(*found.groups()))
+    return None

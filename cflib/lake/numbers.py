@@ -1,0 +1,67 @@
+"""Numbers, from a numeric column or from text with either decimal mark."""
+
+import re
+
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from cflib.errors import InputError
+from cflib.lake.sql import examples_of, literal, matches, quoted, sample_of
+
+PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# Spaces, no-break spaces and apostrophes only ever separate thousands.
+_GAPS = " \u00a0\u202f'\u2019"
+_WITH_POINT = rf"^[-+]?([1-9]\d{{0,2}}([,{_GAPS}]\d{{3}})+|\d+)(\.\d+)?([eE][-+]?\d+)?$"
+_WITH_COMMA = rf"^[-+]?([1-9]\d{{0,2}}([.{_GAPS}]\d{{3}})+|\d+)(,\d+)?([eE][-+]?\d+)?$"
+_POINT_ONLY = f"(?={_WITH_POINT})(?!{_WITH_COMMA})"
+_COMMA_ONLY = f"(?={_WITH_COMMA})(?!{_WITH_POINT})"
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+
+
+def number_in(table: DataFrame, name: str, decimal: str | None = None) -> str:
+    """SQL for the column as a finite double, else null. A text column costs a look at its rows."""
+    kind, column = table.schema[name].dataType, quoted(name)
+    if isinstance(kind, T.StringType):
+        number = _from_text(f"trim({column})", decimal or _decimal_mark(table, name))
+    elif isinstance(kind, T.NumericType | T.NullType):
+        number = f"double({column})"
+    else:
+        raise InputError(
+            f"Column {name!r} holds {kind.simpleString()} values, not numbers. "
+            "Cast it, or name another column."
+        )
+    return f"nanvl({number} + 0 * {number}, NULL)"  # 0 × infinity is NaN
+
+
+def _from_text(text: str, decimal: str | None) -> str:
+    """With no known mark, 1.200 has a decimal point and 1,200 is not a number."""
+    point = f"translate({text}, {literal(',' + _GAPS)}, '')"
+    comma = f"translate({text}, {literal(',.' + _GAPS)}, '.')"
+    plain = f"WHEN {matches(text, PLAIN)} THEN {text}"
+    with_point = f"WHEN {matches(text, _WITH_POINT)} THEN {point}"
+    with_comma = f"WHEN {matches(text, _WITH_COMMA)} THEN {comma}"
+    cases = {
+        "point": [plain, with_point],
+        "comma": [with_comma, plain],
+        None: [plain, f"WHEN {matches(text, _AMBIGUOUS)} THEN NULL", with_point, with_comma],
+    }[decimal]
+    return f"try_cast(CASE {' '.join(cases)} END AS double)"
+
+
+def _decimal_mark(table: DataFrame, name: str) -> str | None:
+    text = f"trim({quoted(name)})"
+    if not any("," in row.text for row in sample_of(table, text).collect()):
+        return None
+    point, comma, ambiguous = examples_of(table, text, _POINT_ONLY, _COMMA_ONLY, _AMBIGUOUS)
+    if bool(point) != bool(comma):
+        return "point" if point else "comma"
+    if ambiguous:
+        raise InputError(
+            f"Column {name!r} holds {ambiguous!r}, where the comma may mark decimals or thousands. "
+            "Give the decimal mark: --decimal comma, or --decimal point."
+        )
+    return None
+
+
+def is_number(text: str) -> bool:
+    return any(re.match(pattern, text) for pattern in (PLAIN, _WITH_POINT, _WITH_COMMA))
