@@ -12,6 +12,7 @@ from cflib.errors import InputError
 from cflib.evaluation.comparison import Comparison
 from cflib.evaluation.held_out import compare_held_out, with_test_events
 from cflib.evaluation.utility import compare_on_truth
+from cflib.kernels.diagnostics import weight_matrix
 from cflib.lake.events import clean_events
 from cflib.lake.files import Location
 from cflib.lake.workspace import Workspace
@@ -25,7 +26,9 @@ from cflib.options.planting import PlantOptions
 from cflib.planted.simulation import Simulation, Truth, plant
 from cflib.progress import stage
 from cflib.stages.counts import Census, take_census
+from cflib.stages.diagnostics import diagnose
 from cflib.stages.histories import Histories
+from cflib.stages.known_weights import KnownWeights
 
 VALIDATION_TOP = 20
 
@@ -34,8 +37,6 @@ def fit(events: DataFrame, model: str = FitOptions.model, **options: Any) -> Mod
     """Fit a model to a table of who picked what. Options are those of `cflib run`."""
     refuse_unknown(options, EventOptions, FitOptions, ModelOptions, ScratchOptions)
     options["model"] = model
-    for group in (FitOptions, ModelOptions):
-        group.pick(options)
     cleaned, census = counted_events(events, options)
     with stored_histories(cleaned, census, options) as histories:
         return fit_histories(histories, census, options)
@@ -62,7 +63,7 @@ def evaluate(
         truth = Truth.load(Location(events.sparkSession, truth))
     if test is not None:
         test = clean_events(test, EventOptions.pick(options).within(test.columns))
-    cleaned, census = counted_events(events, options)
+    cleaned, census = counted_events(events, options, comparing.names)
     if test is not None:
         cleaned = with_test_events(cleaned, test)
     with stored_histories(cleaned, census, options) as histories:
@@ -87,13 +88,23 @@ def simulate(spark: SparkSession, **options: Any) -> Simulation:
 # The steps of `fit`, which `cflib run` also takes, so that it can score the stored histories.
 
 
-def counted_events(table: DataFrame, options: dict[str, Any]) -> tuple[DataFrame, Census]:
+def counted_events(
+    table: DataFrame, options: dict[str, Any], models: list[str] | None = None
+) -> tuple[DataFrame, Census]:
+    """Check the options for these models, by default the one they name, then count the items."""
+    fitting = ModelOptions.pick(options)
+    fitting.refuse_unused(models or [FitOptions.pick(options).model])
     events = clean_events(table, EventOptions.pick(options))
+    known = None
+    if fitting.weights is not None:
+        with stage("Check the weights"):
+            id_type = events.schema["item"].dataType
+            known = KnownWeights.read(table.sparkSession, fitting.weights, id_type)
     with stage("Count items"):
         census = take_census(events)
     if not census.counts.any():
         raise InputError("Every rating is under --min-rating, so nothing is liked. Lower it.")
-    return events, census
+    return events, census if known is None else known.added_to(census)
 
 
 @contextmanager
@@ -113,10 +124,13 @@ def fit_histories(histories: Histories, census: Census, options: dict[str, Any])
         "items": len(census.catalogue),
     }
     findings = {"counts": counts, "dropped": census.dropped, **fitted.findings}
+    with stage("Diagnose"):
+        weights = weight_matrix(len(census.catalogue), *fitted.scorer.memberships())
+        findings["diagnostics"] = diagnose(histories, weights, fitting.gamma)
     if choice.validate and "quality" not in findings:
         comparing = EvaluateOptions(models=f"{choice.model},popular", top=VALIDATION_TOP)
         comparison = compare_held_out(histories, None, comparing, fitting)
         findings["quality"] = comparison and asdict(comparison)
-    settings = asdict(EventOptions.pick(options)) | asdict(fitting)
+    settings = asdict(EventOptions.pick(options)) | fitting.recorded()
     spark = histories.workspace.spark
     return Model(spark, census.catalogue, fitted.scorer, choice.model, settings, findings)

@@ -1,5 +1,7 @@
 """`cflib simulate`: write planted events with their truth."""
 
+from dataclasses import asdict
+
 from cflib.api import simulate
 from cflib.cli.context import Context
 from cflib.options.planting import PlantOptions
@@ -17,5 +19,12 @@ def main(job: Context) -> None:
             planted.truth.save(folder / "truth")
         events = job.spark.read.parquet((folder / "events").uri).count()
         job.results["counts"] = {"events": events}
+        if planted.limits is not None:
+            job.results["limits"] = asdict(planted.limits)
     output = job.settings["output"].rstrip("/")
     print(f"Wrote {events:,} events to {output}/events, and their truth to {output}/truth.")
+    if (limits := planted.limits) is not None:
+        print(
+            f"With {limits.users:,} users and {limits.items:,} items, no algorithm can expect "
+            f"more than {limits.best / limits.opt:.1%} of OPT."
+        )

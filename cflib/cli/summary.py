@@ -1,5 +1,6 @@
 """The closing summary of a job that wrote lists."""
 
+import math
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -42,12 +43,31 @@ def _input_lines(results: dict[str, Any]) -> Iterator[str]:
 def _model_lines(model: Model, results: dict[str, Any]) -> Iterator[str]:
     if "summary" in results:
         yield f"Model {model.name}: {results['summary']}"
+    if results.get("diagnostics", {}).get("clusters", 1) > 1:
+        yield _diagnostics_line(results["diagnostics"])
     if quality := results.get("quality"):
         scores = ", ".join(f"{name} {row['ndcg']:.3f}" for name, row in quality["models"].items())
         how = f"{quality['method']}, {quality['users']:,} users"
         yield f"Held-out NDCG@{quality['top']}: {scores} ({how})."
     elif "quality" in results:
         yield "There were too few events to measure held-out quality."
+
+
+def _diagnostics_line(found: dict[str, Any]) -> str:
+    facts = [f"weight ratio {found['weight_ratio']:,.1f}"]
+    lower, upper = (f"{found['independence'][end]:.2f}" for end in ("lower", "upper"))
+    if lower != "1.00":
+        facts.append(f"Gamma {lower}" if lower == upper else f"Gamma {lower} to {upper}")
+    if found["compared_clusters"] > 1:
+        named = ", ".join(f"{pair['a']} and {pair['b']}" for pair in found["closest_pairs"][:2])
+        count = f"nearly indistinguishable pairs: {found['indistinguishable_pairs']:,}"
+        facts.append(f"{count} (closest: {named})" if named else count)
+    if needed := found["picks_needed"]:
+        facts.append(
+            f"the worst-case theory asks for 10^{math.log10(needed):.0f} picks a user "
+            f"(here {found['picks_per_user']:,.1f})"
+        )
+    return f"Diagnostics: {'; '.join(facts)}."
 
 
 def _sample_lines(job: Context, model: Model, request: Request) -> Iterator[str]:

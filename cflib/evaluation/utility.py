@@ -7,10 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+from scipy import sparse
 
 from cflib.errors import InputError
 from cflib.evaluation.comparison import Comparison
+from cflib.evaluation.ideal import ideal_utilities
 from cflib.kernels.arrays import changes
+from cflib.kernels.diagnostics import overlaps, weight_matrix
 from cflib.kernels.metrics import adjusted_rand_index
 from cflib.lake.events import with_id_type
 from cflib.lake.parcels import collect_table
@@ -29,22 +33,27 @@ def compare_on_truth(
 ) -> Comparison:
     """Utility is Kleinberg and Sandler's: one item a user, seen or not."""
     weights = with_id_type(truth.weights, "item", histories.catalogue.id_type)
-    users = with_id_type(truth.users, "user", histories.user_type)
-    true_labels = _true_labels(histories, weights)
+    true_weights, users = _true_weights(histories, weights), _present_users(histories, truth)
+    true_labels = _main_clusters(true_weights)
     scorers = {name: FITTERS[name](histories, fitting).scorer for name in options.names}
+    fitted = {n: weight_matrix(len(true_labels), *s.memberships()) for n, s in scorers.items()}
+    labels = {name: _main_clusters(matrix) for name, matrix in fitted.items()}
     with stage("Measure"):
         totals = utility_totals(histories, scorers, weights, users)
-    if not totals:
-        raise InputError("No user of the events is in the truth. Give the events planted with it.")
+        # The ideal system is defined for disjoint clusters only.
+        disjoint = {name: labels[name] for name in scorers if not overlaps(fitted[name])}
+        ideal = ideal_utilities(disjoint, true_weights, users)
     models = {}
-    for name, scorer in scorers.items():
-        row, labels = totals[name], _main_clusters(len(true_labels), *scorer.memberships())
+    for name in scorers:
+        row, has_ideal = totals[name], name in ideal
         models[name] = {
             "utility": row.utility / row.users,
             "of_opt": row.utility / row.best,
             "of_ceiling": row.bayes and row.utility / row.bayes,
-            "clusters": int(labels.max() + 1),
-            "agreement": adjusted_rand_index(labels + 1, true_labels),
+            "lost_to_clusters": max(1 - ideal[name] / row.best, 0.0) if has_ideal else None,
+            "lost_to_noise": (ideal[name] - row.utility) / row.best if has_ideal else None,
+            "clusters": fitted[name].shape[1],
+            "agreement": adjusted_rand_index(labels[name] + 1, true_labels),
         }
     return Comparison("planted truth", row.users, 1, models)
 
@@ -82,25 +91,35 @@ def utility_totals(
     return {row.model: row for row in totals.collect()}  # one row a model
 
 
-def _true_labels(histories: Histories, weights: DataFrame) -> np.ndarray:
+def _present_users(histories: Histories, truth: Truth) -> DataFrame:
+    """The rows of `truth.users` for the users who have events."""
+    schema = StructType().add("user", histories.user_type)
+    ids = histories.blocks.to_rows(lambda block: [pa.record_batch({"user": block.users})], schema)
+    planted = with_id_type(truth.users, "user", histories.user_type)
+    users = histories.workspace.freeze(planted.join(ids, "user", "left_semi"))
+    if not users.count():
+        raise InputError("No user of the events is in the truth. Give the events planted with it.")
+    return users
+
+
+def _true_weights(histories: Histories, weights: DataFrame) -> sparse.csr_array:
     table: pa.Table = collect_table(weights)  # one row per item and cluster it belongs to
     positions = histories.catalogue.positions(table["item"])
     picked = positions >= 0
     cells = positions[picked], *(table[name].to_numpy()[picked] for name in ("cluster", "weight"))
-    labels = _main_clusters(len(histories.catalogue), *cells)
-    if (strangers := (labels < 0).sum()) > 0:
+    matrix = weight_matrix(len(histories.catalogue), *cells)
+    if (strangers := (np.diff(matrix.indptr) == 0).sum()) > 0:
         raise InputError(
             f"{strangers:,} items are not in the truth. Give the events planted with it."
         )
-    return labels
+    return matrix
 
 
-def _main_clusters(
-    n_items: int, items: np.ndarray, clusters: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
+def _main_clusters(weights: sparse.csr_array) -> np.ndarray:
     """The cluster in which each item weighs most, or -1."""
-    order = np.lexsort((clusters, -weights, items))
-    heaviest = order[changes(items[order])]
-    labels = np.full(n_items, -1)
-    labels[items[heaviest]] = clusters[heaviest]
+    cells = weights.tocoo()
+    order = np.lexsort((cells.col, -cells.data, cells.row))
+    heaviest = order[changes(cells.row[order])]
+    labels = np.full(weights.shape[0], -1)
+    labels[cells.row[heaviest]] = cells.col[heaviest]
     return labels

@@ -2,18 +2,24 @@
 
 from collections.abc import Callable
 
+from cflib.kernels.mixture.scorer import Mixture
 from cflib.kernels.tastes import Tastes
 from cflib.models.clusters import fit_clusters, fit_popular
 from cflib.models.fitted import Fitted
+from cflib.models.mixture import fit_mixture
+from cflib.models.paper import fit_paper
 from cflib.options.models import ModelOptions
 from cflib.stages.histories import Histories
 
 FITTERS: dict[str, Callable[[Histories, ModelOptions], Fitted]] = {
     "clusters": fit_clusters,
     "popular": fit_popular,
+    "paper": fit_paper,
+    "mixture": fit_mixture,
 }
 
 # These names, and the names of the classes' fields, are part of the model format.
 SAVED_CLASSES: dict[str, type] = {
     "tastes": Tastes,
+    "mixture": Mixture,
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cflib.options.common import SeedOptions
 from cflib.options.declaring import option
 
-KINDS = ("weighted", "uniform", "shop")
+KINDS = ("weighted", "uniform", "shop", "mixture", "weight-ratio", "overlap")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,7 +14,7 @@ class PlantOptions(SeedOptions):
 
     kind: str = option(KINDS[0], choices=KINDS, help="the model that users and items follow")
     users: int = option(10_000, low=1, high=10**10, help="how many users")
-    items: int = option(1000, low=1, high=10**7, help="how many items")
+    items: int = option(1000, low=1, high=10**7, help="how many items; a lower bound sets its own")
     clusters: int = option(10, low=1, high=10_000, help="how many taste clusters")
     picks: int = option(20, low=1, high=100_000, help="selections by each user")
     alpha: float = option(
@@ -24,4 +24,8 @@ class PlantOptions(SeedOptions):
         1.0, low=0, high=10, help="a cluster's r-th item has weight proportional to r^-steepness"
     )
     size_ratio: float = option(1.0, low=1, help="the largest cluster's size over the smallest's")
+    genres: int = option(3, low=1, high=100, help="mixture: the most clusters that an item is in")
+    rarity: int = option(
+        20, low=2, high=200, help="weight-ratio, overlap: one pick in this many shows a taste"
+    )
     no_repeats: bool = option(False, help="no user picks an item twice")

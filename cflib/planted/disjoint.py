@@ -8,13 +8,12 @@ from scipy import sparse
 from cflib.errors import InputError
 from cflib.kernels.arrays import csr, ranges, run_numbers, starts_of
 from cflib.options.planting import PlantOptions
-from cflib.planted.instance import Instance
+from cflib.planted.instance import Instance, Preferences
 
 
 def weighted(options: PlantOptions) -> Instance:
     k, alpha = options.clusters, options.alpha
-    if options.items < k:
-        raise InputError(f"{options.items:,} items cannot fill {k:,} clusters. Raise --items.")
+    require_items_for_clusters(options)
     relative = np.cumsum(np.geomspace(1, options.size_ratio, k))
     sizes = 1 + np.diff(np.round(relative / relative[-1] * (options.items - k)), prepend=0).astype(
         int
@@ -35,10 +34,21 @@ def weighted(options: PlantOptions) -> Instance:
     return Instance(
         weights=sparse.csc_array((weights, items, starts), shape=(options.items, k)),
         n_users=options.users,
-        preferences=lambda users, rng: rng.dirichlet(np.full(k, alpha), len(users)),
+        preferences=dirichlet_preferences(options),
         bayes_rule=bayes_rule,
     )
 
 
 def uniform(options: PlantOptions) -> Instance:
     return weighted(replace(options, steepness=0.0))
+
+
+def dirichlet_preferences(options: PlantOptions) -> Preferences:
+    return lambda users, rng: rng.dirichlet(np.full(options.clusters, options.alpha), len(users))
+
+
+def require_items_for_clusters(options: PlantOptions) -> None:
+    if options.items < options.clusters:
+        raise InputError(
+            f"{options.items:,} items cannot fill {options.clusters:,} clusters. Raise --items."
+        )

@@ -7,8 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from cflib.kernels.arrays import changes, run_numbers, slices_within
+from cflib.kernels.theory import HardInstance
 
 DENSE_CELLS = 2_000_000
+# From user numbers and a generator to their (users, clusters) preferences.
+Preferences = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,11 @@ class Instance:
 
     weights: sparse.csc_array  # items x clusters; each column sums to 1
     n_users: int
-    # From user numbers and a generator to their (users, clusters) preferences.
-    preferences: Callable[[np.ndarray, np.random.Generator], np.ndarray]
+    preferences: Preferences
     # From (users, picks) selections to the item that the Bayes rule gives each; None if unknown.
     bayes_rule: Callable[[np.ndarray], np.ndarray] | None = None
     titles: list[str] | None = None
+    limits: HardInstance | None = None  # what a lower bound proves about it
 
     def utility(self, preferences: np.ndarray, items: np.ndarray) -> np.ndarray:
         """The probability that each user's next pick is the given item."""
@@ -29,11 +32,10 @@ class Instance:
 
     def best_utility(self, preferences: np.ndarray) -> np.ndarray:
         """Each user's share of OPT."""
-        by_item = self.weights.tocsr()
-        clusters_of_item = np.diff(by_item.indptr)
-        best = (preferences * self.weights.max(axis=0).toarray().ravel()).max(axis=1)
-        # Only an item of several clusters can beat every cluster's own top weight.
-        shared = by_item[clusters_of_item > 1]
+        by_item, tops = self.weights.tocsr(), self.weights.max(axis=0).toarray().ravel()
+        best = (preferences * tops).max(axis=1)
+        # To beat every cluster's top item, an item's fractions of their weights must add up past 1.
+        shared = by_item[by_item @ (1 / tops) > 1 + 1e-12]
         if shared.shape[0]:
             for part in slices_within(np.full(len(best), shared.shape[0]), DENSE_CELLS):
                 best[part] = np.maximum(best[part], (shared @ preferences[part].T).max(axis=0))

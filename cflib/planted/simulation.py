@@ -9,17 +9,23 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from cflib.errors import InputError
+from cflib.kernels.theory import HardInstance
 from cflib.lake.files import Location
 from cflib.lake.parcels import Parcels, spread_table
 from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import uniform, weighted
+from cflib.planted.hard import overlap, weight_ratio
 from cflib.planted.instance import Instance
+from cflib.planted.mixture import mixture
 from cflib.planted.shop import shop
 
 INSTANCES: dict[str, Callable[[PlantOptions], Instance]] = {
     "weighted": weighted,
     "uniform": uniform,
     "shop": shop,
+    "mixture": mixture,
+    "weight-ratio": weight_ratio,
+    "overlap": overlap,
 }
 TASK_EVENTS = 2_500_000
 CHUNK_CELLS = 2_000_000
@@ -50,6 +56,7 @@ class Simulation:
     events: DataFrame  # user, item
     truth: Truth
     items: DataFrame | None  # item, title
+    limits: HardInstance | None = None  # for a lower-bound instance: OPT, and the best possible
 
 
 def plant(spark: SparkSession, options: PlantOptions) -> Simulation:
@@ -95,6 +102,7 @@ def plant(spark: SparkSession, options: PlantOptions) -> Simulation:
         events=numbered.to_rows(event_rows, "user long, item long"),
         truth=Truth(_weights(spark, instance), numbered.to_rows(user_rows, user_schema)),
         items=_titles(spark, instance),
+        limits=None if options.no_repeats else instance.limits,
     )
 
 

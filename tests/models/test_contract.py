@@ -35,7 +35,7 @@ def test_every_user_gets_distinct_unseen_items(lists):
 
 def test_lists_come_from_the_users_own_cluster(model, lists):
     own = sum(item // 20 == user % 3 for user, items in lists.items() for item in items) / 3000
-    assert own < 0.5 if model.name in ("popular", "paper") else own > 0.99
+    assert own < 0.5 if model.name == "popular" else own > 0.99
 
 
 def test_the_same_lists_from_shuffled_rows_with_ids_as_text(model, planted, lists):
@@ -81,14 +81,14 @@ def test_reasons_are_past_picks_that_add_to_the_score(model, planted, lists):
         assert all((row.user, reason.item) in seen for reason in row.because)
         assert parts == sorted(parts, reverse=True) and len(parts) <= 3
         assert all(part > 0 for part in parts)
-    assert any(row.because for row in rows) == (model.name not in ("popular", "paper"))
+    assert any(row.because for row in rows) == (model.name != "popular")
 
 
 def test_similar_items_and_clusters_cover_the_catalogue(model):
     similar = lists_of(model.similar(top=4), "item", "similar")
     assert sorted(similar) == list(range(60))
     assert all(item not in others and len(others) == 4 for item, others in similar.items())
-    if model.name not in ("popular", "paper"):
+    if model.name != "popular":
         assert all(other // 20 == item // 20 for item in similar for other in similar[item])
     sums = model.clusters().groupBy("cluster").sum("weight").collect()
     assert [row[1] for row in sums] == pytest.approx([1] * len(sums), abs=1e-4)

@@ -60,6 +60,15 @@ def learn_prior(split: EventSplit, weights: np.ndarray, cluster_counts: np.ndarr
     return scaled_prior(cluster_counts, np.exp(best.x))
 
 
+def prior_for_known_weights(sample: sparse.csr_array, weights: np.ndarray, seed: int) -> np.ndarray:
+    """The (k,) prior for a (users, items) sample. Items with no weight take no part."""
+    weighted = np.flatnonzero(weights.any(axis=1))
+    sample, weights = sample[:, weighted], weights[weighted]
+    unsmoothed = em_preferences(sample, weights, np.zeros(weights.shape[1]))
+    split = split_events(sample, np.random.default_rng(seed))
+    return learn_prior(split, weights, unsmoothed.T @ sample.sum(axis=1) + 1)
+
+
 def supported_rank(counts: sparse.csr_array, limit: int, rng: np.random.Generator) -> int:
     """How many eigenvectors of the pair matrix help predict held-out users' pairs: 1 to limit.
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cflib.errors import InputError
 from cflib.kernels.mixture.anchors import anchor_shares, find_anchors
 from cflib.kernels.mixture.held_out import (
     EventSplit,
@@ -21,6 +20,7 @@ from cflib.kernels.mixture.held_out import (
 from cflib.kernels.mixture.pairs import PairMatrix
 from cflib.kernels.mixture.preferences import expected_counts
 from cflib.kernels.mixture.simplex import smallest_simplex
+from cflib.kernels.mixture.weights import MAX_WEIGHTS
 
 MAX_CLUSTERS = 100
 _MAX_SAMPLE_PASSES = 12
@@ -54,9 +54,9 @@ def fit_sample(
 
     sample: (users, items), items by falling count. Rows must come in a random order that is the
     same on every run, such as by a hash of the user: the held-out events are chosen by position.
+    Some user must have two selections, and k may be at most `most_clusters`.
     Needs about four copies of the sample and four (items, k) arrays.
     """
-    _check_learnable(sample, clusters)
     rng = np.random.default_rng(seed)
     split = split_events(sparse.csr_array(sample), rng)
     heavy = split.kept[:, :_HEAVY_ITEMS]
@@ -80,13 +80,19 @@ def fit_sample(
     return MixtureFit(*best, held_out)
 
 
-def full_passes(sampled_users: int, users: int) -> int:
+def most_clusters(item_counts: np.ndarray) -> int:
+    """The largest k that can be learned for a catalogue with these counts."""
+    affordable = max(1, MAX_WEIGHTS // len(item_counts))
+    return min(int(np.count_nonzero(item_counts)), _HEAVY_ITEMS, affordable)
+
+
+def full_passes(sample_size: int, whole_size: int) -> int:
     """EM passes to make over all users after `fit_sample`.
 
     EM was stopped at its peak on the sample. If that was most of the data, one pass brings in the
     held-out events and a second would only fit noise.
     """
-    return 1 if 2 * sampled_users > users else 2
+    return 1 if 2 * sample_size > whole_size else 2
 
 
 def weights_from_counts(counts: np.ndarray) -> np.ndarray:
@@ -98,20 +104,6 @@ def weights_from_counts(counts: np.ndarray) -> np.ndarray:
     weights *= (item_counts + _ITEM_PSEUDO_COUNT) / (item_counts + _SPLIT_PSEUDO_COUNT)
     weights /= weights.sum(axis=0, dtype=np.float64).astype(np.float32)
     return weights
-
-
-def _check_learnable(sample: sparse.csr_array, clusters: int | None) -> None:
-    if not (sample.sum(axis=1) >= 2).any():
-        raise InputError(
-            "No user has two or more selections, so nothing shows which items go together. "
-            "Supply longer histories or known weights, or use the popular model."
-        )
-    most = min(sample.shape[1], _HEAVY_ITEMS)
-    if clusters is not None and not 1 <= clusters <= most:
-        raise InputError(
-            f"Cannot learn {clusters:,} clusters from {sample.shape[1]:,} items. "
-            f"Ask for 1 to {most:,} clusters, or leave the number unset to have it chosen."
-        )
 
 
 def _counts_by_geometry(profiles: np.ndarray, item_counts: np.ndarray) -> np.ndarray:

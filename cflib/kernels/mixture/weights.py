@@ -10,6 +10,16 @@ from cflib.errors import InputError
 # Weights rounded to float32 leave a true dependency with an eigenvalue near 1e-14.
 _SMALLEST_EIGENVALUE = 1e-11
 _NAMES_SHOWN = 8
+# Weights are dense, and every worker holds a few copies: 200 MB each at this size.
+MAX_WEIGHTS = 50_000_000
+
+
+def refuse_large_weights(items: int, clusters: int) -> None:
+    if items * clusters > MAX_WEIGHTS:
+        raise InputError(
+            f"A mixture of {items:,} items and {clusters:,} clusters has over {MAX_WEIGHTS:,} "
+            "weights, too many for every worker to hold. Use fewer clusters or items."
+        )
 
 
 def checked_weights(weights: np.ndarray, names: Sequence[object] | None = None) -> np.ndarray:

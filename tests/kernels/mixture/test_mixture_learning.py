@@ -3,7 +3,6 @@ import pytest
 from mixture_examples import dirichlet_weights, genre_weights, plant
 from scipy import sparse
 
-from cflib.errors import InputError
 from cflib.kernels.mixture import learning
 from cflib.kernels.mixture.held_out import learn_prior, split_events, supported_rank
 from cflib.kernels.mixture.learning import fit_sample, full_passes, weights_from_counts
@@ -85,17 +84,3 @@ def test_tiny_logs_give_positive_distributions(rows):
         assert (fit.weights > 0).all()
         assert (fit.prior > 0).all()
         np.testing.assert_allclose(fit.weights.sum(axis=0), 1, rtol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("rows", "clusters", "cause"),
-    [
-        (np.eye(3), None, "No user has two"),
-        (np.ones((0, 3)), 2, "No user has two"),
-        (np.ones((5, 3)), 4, "Cannot learn 4 clusters from 3 items"),
-        (np.ones((5, 3)), 0, "Ask for 1 to 3"),
-    ],
-)
-def test_what_cannot_be_learned_is_refused(rows, clusters, cause):
-    with pytest.raises(InputError, match=cause):
-        fit_sample(sparse.csr_array(rows), clusters, seed=0)

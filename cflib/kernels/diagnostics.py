@@ -1,0 +1,97 @@
+"""How hard a fitted clustering is, in the terms of Kleinberg & Sandler's theorems.
+
+`weights` is a sparse items × clusters matrix whose columns sum to 1, or are empty.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cflib.errors import InputError
+from cflib.kernels.block import Block
+from cflib.kernels.mixture.independence import gamma as independence
+from cflib.kernels.mixture.left_inverse import left_inverse
+from cflib.kernels.mixture.weights import checked_weights
+from cflib.kernels.theory import PublishedConstants, indistinguishable_pairs, known_mixture_picks
+
+# Two clusters are nearly indistinguishable when their cosine is at least 1 - ALPHA.
+ALPHA = 0.1
+# The chance that the guarantee for overlapping clusters fails for a user.
+DELTA = 0.05
+# With fewer pairs inside a cluster, its cosines are mostly noise.
+_LEAST_OWN_PAIRS = 100
+
+
+def weight_matrix(
+    n_items: int, items: np.ndarray, clusters: np.ndarray, weights: np.ndarray
+) -> sparse.csr_array:
+    shape = n_items, int(clusters.max(initial=0)) + 1
+    return sparse.csr_array((weights.astype(np.float64), (items, clusters)), shape=shape)
+
+
+def overlaps(weights: sparse.csr_array) -> bool:
+    return bool((np.diff(weights.indptr) > 1).any())
+
+
+def item_splits(weights: sparse.csr_array) -> sparse.csr_array:
+    """Each item's row over its sum: a single 1 where clusters are disjoint."""
+    return _scaled_rows(weights, 1 / np.maximum(weights.sum(axis=1), 1e-300))
+
+
+def requirements(weights: sparse.csr_array, gamma: float) -> dict[str, Any]:
+    """The weight ratio, Γ, and the picks per user that promise (1 − gamma)·OPT, if any do."""
+    tops = weights.max(axis=0).toarray().ravel()
+    tops = tops[tops > 0]
+    k, ratio = len(tops), float(tops.max() / tops.min())
+    lower = upper = 1.0
+    picks: float | None = PublishedConstants(gamma, k, ratio).picks_per_user()
+    if overlaps(weights):
+        try:
+            dense = checked_weights(weights.toarray())
+        except InputError:  # learned weights need not have full rank
+            lower, upper, picks = 0.0, 0.0, None
+        else:
+            bounds, largest_entry = independence(dense), np.abs(left_inverse(dense)).max()
+            lower, upper = bounds.lower, bounds.upper
+            picks = float(known_mixture_picks(gamma, k, ratio, largest_entry, DELTA))
+    return {
+        "clusters": k,
+        "weight_ratio": ratio,
+        "independence": {"lower": lower, "upper": upper},
+        "picks_needed": picks,
+    }
+
+
+def pooled_pairs(block: Block, splits: sparse.csr_array) -> tuple[np.ndarray, int]:
+    """(k, k) ordered pairs of selections by cluster, and how many items a user picked again.
+
+    A user's s·(s − 1) pairs count as s, so that no long history drowns the others.
+    """
+    picks = block.matrix(np.ceil(block.counts, dtype=np.float64))
+    totals = picks.sum(axis=1)
+    per_pair = (totals > 1) / np.maximum(totals - 1, 1)
+    by_cluster = picks @ splits
+    every_pair = by_cluster.T @ _scaled_rows(by_cluster, per_pair)
+    with_itself = splits.T @ _scaled_rows(splits, picks.T @ per_pair)
+    return (every_pair - with_itself).toarray(), int((picks.data > 1).sum())
+
+
+def close_clusters(
+    pooled: np.ndarray, repeats: int, weights: sparse.csr_array, splits: sparse.csr_array
+) -> tuple[int, list[tuple[int, int, float]]]:
+    """How many clusters have the pairs to be compared, and (a, b, cosine) for the close ones."""
+    # Column c says how the picks from cluster c are pooled; the identity if clusters are disjoint.
+    blur = (splits.T @ weights).toarray() + 1e-9 * np.eye(len(pooled))
+    if not repeats:
+        # Pairs of an item with itself cannot occur, and they are a share Σ w_i² of the diagonal.
+        missing = (splits * weights).power(2).sum(axis=0) / blur.diagonal() ** 2
+        pooled = pooled + np.diag(pooled.diagonal() * missing / np.maximum(1 - missing, 1e-6))
+    moments = np.linalg.solve(blur, np.linalg.solve(blur, pooled).T)
+    compared = np.minimum(moments.diagonal(), pooled.diagonal()) >= _LEAST_OWN_PAIRS
+    pairs = indistinguishable_pairs(moments * np.outer(compared, compared), ALPHA)
+    return int(compared.sum()), pairs
+
+
+def _scaled_rows(matrix: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array(matrix * factors[:, None])
