@@ -23,6 +23,7 @@ from cflib.options.declaring import refuse_unknown
 from cflib.options.events import EventOptions
 from cflib.options.models import EvaluateOptions, FitOptions, ModelOptions
 from cflib.options.planting import PlantOptions
+from cflib.planted.low_rank import Factors
 from cflib.planted.simulation import Simulation, Truth, plant
 from cflib.progress import stage
 from cflib.stages.counts import Census, take_census
@@ -51,7 +52,7 @@ def evaluate(
     events: DataFrame,
     *,
     test: DataFrame | None = None,
-    truth: Truth | str | Path | None = None,
+    truth: Truth | Factors | str | Path | None = None,
     **options: Any,
 ) -> Comparison:
     """Compare models on a split of `events`, on `test` events, or on planted `truth`."""
@@ -59,6 +60,8 @@ def evaluate(
     comparing, fitting = EvaluateOptions.pick(options), ModelOptions.pick(options)
     if sum(way is not None for way in (test, truth, comparing.split)) > 1:
         raise InputError("--test, --truth and --split are three ways to evaluate. Give only one.")
+    if isinstance(truth, Factors):
+        raise InputError("Low-rank truth has no utility to measure. Use a split, or `predict`.")
     if isinstance(truth, str | Path):
         truth = Truth.load(Location(events.sparkSession, truth))
     if test is not None:

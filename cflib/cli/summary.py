@@ -20,8 +20,7 @@ SAMPLE_ITEMS = 3
 def print_lists_summary(job: Context, model: Model, request: Request) -> None:
     results, output = job.results, job.settings["output"].rstrip("/")
     lines = [
-        *_input_lines(results),
-        *_model_lines(model, results),
+        *fit_lines(model, results),
         f"Wrote the top {job.settings['top']} for {results['lists']['users']:,} users to "
         f"{output}/recommendations in {job.display.elapsed:.1f} s.",
     ]
@@ -31,6 +30,10 @@ def print_lists_summary(job: Context, model: Model, request: Request) -> None:
     # Logs are kept and shared, so people's ids and histories go to a terminal only.
     if sys.stdout.isatty():
         print("\n".join(_sample_lines(job, model, request)))
+
+
+def fit_lines(model: Model, results: dict[str, Any]) -> list[str]:
+    return [*_input_lines(results), *_model_lines(model, results)]
 
 
 def _input_lines(results: dict[str, Any]) -> Iterator[str]:

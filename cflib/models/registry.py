@@ -3,6 +3,9 @@
 from collections.abc import Callable
 
 from cflib.kernels.mixture.scorer import Mixture
+from cflib.kernels.ratings.model import RatingModel
+from cflib.kernels.ratings.priors import Prior
+from cflib.kernels.ratings.scorer import RatingScorer
 from cflib.kernels.tastes import Tastes
 from cflib.models.clusters import fit_clusters, fit_popular
 from cflib.models.fitted import Fitted
@@ -22,4 +25,7 @@ FITTERS: dict[str, Callable[[Histories, ModelOptions], Fitted]] = {
 SAVED_CLASSES: dict[str, type] = {
     "tastes": Tastes,
     "mixture": Mixture,
+    "rating_scorer": RatingScorer,
+    "rating_model": RatingModel,
+    "rating_prior": Prior,
 }

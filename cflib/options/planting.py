@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cflib.options.common import SeedOptions
 from cflib.options.declaring import option
 
-KINDS = ("weighted", "uniform", "shop", "mixture", "weight-ratio", "overlap")
+KINDS = ("weighted", "uniform", "shop", "mixture", "weight-ratio", "overlap", "low-rank")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,5 +27,9 @@ class PlantOptions(SeedOptions):
     genres: int = option(3, low=1, high=100, help="mixture: the most clusters that an item is in")
     rarity: int = option(
         20, low=2, high=200, help="weight-ratio, overlap: one pick in this many shows a taste"
+    )
+    rank: int = option(3, low=1, high=256, help="low-rank: the rank of the matrix")
+    noise: float = option(
+        0.5, low=0, high=1e6, help="low-rank: the noise's standard deviation; entries have 1"
     )
     no_repeats: bool = option(False, help="no user picks an item twice")

@@ -16,6 +16,7 @@ from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import uniform, weighted
 from cflib.planted.hard import overlap, weight_ratio
 from cflib.planted.instance import Instance
+from cflib.planted.low_rank import Factors, LowRank
 from cflib.planted.mixture import mixture
 from cflib.planted.shop import shop
 
@@ -48,19 +49,27 @@ class Truth:
             tables = [place / "weights", place / "users"]
             if all(table.exists() for table in tables):
                 return cls(*(folder.spark.read.parquet(table.uri) for table in tables))
-        raise InputError(f"{folder} holds no planted truth. Give the output folder of `simulate`.")
+        raise InputError(
+            f"{folder} holds no planted clusters. Give the output folder of `simulate`, "
+            "for any --kind but low-rank."
+        )
 
 
 @dataclass(frozen=True)
 class Simulation:
-    events: DataFrame  # user, item
-    truth: Truth
+    events: DataFrame  # user, item; for low-rank, rating too
+    truth: Truth | Factors
     items: DataFrame | None  # item, title
     limits: HardInstance | None = None  # for a lower-bound instance: OPT, and the best possible
 
 
 def plant(spark: SparkSession, options: PlantOptions) -> Simulation:
     """The tables are lazy, and the same on any cluster: each chunk of users has its own seed."""
+    if options.kind == "low-rank":
+        matrix = LowRank(
+            options.users, options.items, options.rank, options.picks, options.noise, options.seed
+        )
+        return Simulation(*matrix.tables(spark), items=None)
     instance = INSTANCES[options.kind](options)
     n_items, k = instance.weights.shape
     if options.no_repeats and options.picks > n_items:

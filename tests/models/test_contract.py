@@ -11,10 +11,13 @@ from pyspark.sql import functions as F
 import cflib
 from cflib.options.models import MODELS
 
+# With the published tolerance, 600 users leave `paper` nothing but fragments of clusters.
+OPTIONS = {"paper": {"tau": 100}}
+
 
 @pytest.fixture(scope="module", params=MODELS)
 def model(request, planted):
-    return cflib.fit(planted, request.param)
+    return cflib.fit(planted, request.param, **OPTIONS.get(request.param, {}))
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +44,8 @@ def test_lists_come_from_the_users_own_cluster(model, lists):
 def test_the_same_lists_from_shuffled_rows_with_ids_as_text(model, planted, lists):
     twin = planted.selectExpr("string(user) AS user", "string(item) AS item")
     twin = twin.orderBy(F.xxhash64("item", "user")).repartition(5)
-    found = lists_of(cflib.fit(twin, model.name).recommend(twin, top=5))
+    refitted = cflib.fit(twin, model.name, **OPTIONS.get(model.name, {}))
+    found = lists_of(refitted.recommend(twin, top=5))
     assert found == {str(user): list(map(str, items)) for user, items in lists.items()}
 
 
