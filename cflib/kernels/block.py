@@ -123,6 +123,15 @@ class Block:
     def liked(self) -> Self:
         return self if self.counts.all() else self.where(self.counts > 0)
 
+    def by_item(self) -> Self:
+        """One entry for each user and item, with all its counts and its latest known time."""
+        first = changes(self.rows, self.items)
+        if first.all():
+            return self
+        firsts = np.flatnonzero(first)
+        times = None if self.times is None else np.fmax.reduceat(self.times, firsts)
+        return replace(self.where(first), counts=np.add.reduceat(self.counts, firsts), times=times)
+
     def bounded(self, limit: int) -> Self:
         """Thin each history that is longer than `limit` to about that many entries."""
         if self.lengths.max(initial=0) <= limit:

@@ -4,14 +4,23 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cflib.kernels.arrays import ranges, uniform
 from cflib.kernels.block import Block
 
 Rule = Callable[[Block], np.ndarray]
 
 
-def random_pairs(share: float, salt: int = 2) -> Rule:
-    """A share of the distinct (user, item) pairs, each with all its repeats."""
-    return lambda block: block.draws(salt) < share
+def random_pairs(share: float, salt: int = 2, of_users: float = 1.0) -> Rule:
+    """A share of the (user, item) pairs, each with all its repeats, of a share of users."""
+
+    def rule(block: Block) -> np.ndarray:
+        sampled = np.flatnonzero(uniform(block.keys) < of_users)
+        held_out = np.zeros(len(block.items), bool)
+        entries = ranges(block.starts[sampled], block.lengths[sampled])
+        held_out[entries] = block.take(sampled).draws(salt) < share
+        return held_out
+
+    return rule
 
 
 def after(time: float) -> Rule:

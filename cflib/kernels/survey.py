@@ -61,3 +61,10 @@ class Survey:
         order = np.argsort(self.times, kind="stable")
         reached = np.cumsum(self.time_weights[order])
         return float(self.times[order[np.searchsorted(reached, share * reached[-1])]])
+
+    def share_later_than(self, times: np.ndarray) -> np.ndarray:
+        """For each time, the share of entries after it, ties counting half; 1 where unknown."""
+        points, inverse = np.unique(self.times, return_inverse=True)
+        weights = np.bincount(inverse, self.time_weights) / self.time_weights.sum()
+        ages = np.interp(times, points, 1 - np.cumsum(weights) + weights / 2)
+        return np.nan_to_num(ages, nan=1.0)

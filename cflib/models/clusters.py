@@ -48,14 +48,18 @@ def fit_popular(histories: Histories, options: ModelOptions) -> Fitted:
     return Fitted(Tastes.popular(histories.counts))
 
 
-def find_tastes(histories: Histories, seed: int) -> Tastes:
-    """The clusters, or plain popularity where held-out users confirm none."""
+def find_tastes(histories: Histories, seed: int, start: Tastes | None = None) -> Tastes:
+    """The clusters, or plain popularity where held-out users confirm none.
+
+    The clusters of `start`, found on a part of these histories, stand in for the components.
+    """
     counts, users = histories.counts, histories.survey.users
     if np.count_nonzero(counts) < 2 or not histories.survey.pairs(2):
         return Tastes.popular(counts)
     by_priority = _by_priority(counts, seed)
     judges = min(JUDGE_SHARE, MAX_JUDGES / users) if users >= MIN_USERS_TO_SPARE_JUDGES else 0.0
-    components = _correlated_groups(histories, by_priority[:HEAVY_ITEMS], judges)
+    heavy = by_priority[:HEAVY_ITEMS]
+    components = start.labels if start else _correlated_groups(histories, heavy, judges)
     with stage("Refine clusters"):
         found = _refined(histories, by_priority, components, judges, seed)
     if found.focus == 0:

@@ -49,6 +49,11 @@ class Histories:
         first = self.blocks.keys_below(math.ceil(share * self.n_blocks))
         return first.map(lambda block: block.take(np.flatnonzero(uniform(block.keys) < share)))
 
+    def timeless(self) -> Self:
+        """The same histories, for a model that is to take no notice of times."""
+        nothing = np.empty(0)
+        return replace(self, survey=replace(self.survey, times=nothing, time_weights=nothing))
+
     def without(self, held_out: Rule) -> Self:
         """The histories less some entries, counted anew so that nothing held out can leak."""
         n_blocks = self.n_blocks

@@ -26,7 +26,7 @@ def tempered_picks(block: Block) -> sparse.csr_array:
     Scaling a whole row keeps pair counts proportional to q_ui · q_uj; capping single counts
     would not.
     """
-    picks = block.liked().bounded(MAX_HISTORY).matrix()
+    picks = block.liked().by_item().bounded(MAX_HISTORY).matrix()
     distinct = np.diff(picks.indptr)
     totals = np.maximum(picks.sum(axis=1), np.float32(1e-30))
     scale = np.clip(totals, distinct, np.minimum(MAX_REPEATS * distinct, MAX_PICKS)) / totals

@@ -1,0 +1,138 @@
+"""The `auto` model's scorer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.arrays import csr, one_hot, ranges, run_numbers, starts_of
+from cflib.kernels.auto.items import MAX_HISTORY, distinct_picks
+from cflib.kernels.block import Block
+from cflib.kernels.tastes import Tastes
+
+# Beyond what B reaches, a user is offered this many items of each cluster they touched, and this
+# many of the items that are popular now.
+CLUSTER_HEAD = 30
+HEAD = 500
+# Marks a candidate in a sparse product without changing its sum.
+SLIVER = np.float32(1e-20)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """score(u, i) = asinh(evidence / n_u^¼) + offset_i + slope_i · ln n_u, for n_u distinct picks.
+
+    evidence = base_i + Σ_j x_uj · B_ji + affinity_i · n_uc, over the user's items j, of which n_uc
+    lie in i's cluster; x_uj = 1 + repeats · ln(count_uj). The asinh acts as a logarithm, so that
+    offsets such as the trend multiply the evidence. A user with no picks gets `popular_now`.
+    """
+
+    tastes: Tastes
+    weights: sparse.csr_array  # B, history items x scored items
+    base: np.ndarray
+    affinity: np.ndarray
+    offset: np.ndarray
+    slope: np.ndarray
+    popular_now: np.ndarray
+    repeats: float
+
+    def scoring(self, eligible: np.ndarray, top: int) -> Callable[[Block], sparse.csr_array]:
+        labels, k = self.tastes.labels, len(self.tastes.shares)
+        members = one_hot(labels, k)
+        heads, head_starts = self._heads(eligible)
+        # One product then sums B's weights and lists every candidate.
+        reach = sparse.vstack([self.weights, heads], format="csr")
+        per_item = np.column_stack([self.base, self.affinity, self.offset, self.slope])
+
+        def score(batch: Block) -> sparse.csr_array:
+            picks = distinct_picks(batch)
+            in_cluster = self.cluster_picks(picks) @ members
+            depth = np.searchsorted(head_starts, batch.lengths + top + HEAD // 2)
+            needed = csr(
+                np.ones(depth.sum(), np.float32),
+                ranges(0, depth),
+                starts_of(depth),
+                len(head_starts),
+            )
+            scores = sparse.hstack([self.history(picks), in_cluster, needed], format="csr") @ reach
+            items, lengths = scores.indices, np.diff(scores.indptr)
+            base, affinity, offset, slope = per_item.take(items, axis=0).T
+            cells = np.repeat(np.arange(len(batch), dtype=np.int32) * np.int32(k), lengths)
+            evidence = scores.data
+            evidence += base + affinity * in_cluster.toarray().take(cells + labels.take(items))
+            n = np.maximum(picks.lengths, 1).astype(np.float32)
+            evidence *= np.repeat(n**-0.25, lengths)
+            scores.data = np.arcsinh(evidence) + offset + slope * np.repeat(np.log(n), lengths)
+            new = np.flatnonzero(picks.lengths == 0)
+            cells = ranges(scores.indptr[new], lengths[new])
+            scores.data[cells] = self.popular_now[items[cells]]
+            return scores
+
+        return score
+
+    def width(self, lengths: np.ndarray, top: int) -> np.ndarray:
+        # An estimate: the best-connected items send many more weights than the average one.
+        per_pick = 4 * self.weights.nnz // len(self.base) + CLUSTER_HEAD
+        reached = np.minimum(lengths, MAX_HISTORY) * per_pick + 2 * (lengths + top + HEAD)
+        return np.minimum(reached, len(self.base)) + lengths + len(self.tastes.shares)
+
+    def contributions(self, batch: Block, rows: np.ndarray, items: np.ndarray) -> sparse.csr_array:
+        """The score's rise over that of the base alone, shared out as the evidence is."""
+        picks = distinct_picks(batch)
+        parts = self.history(picks)[rows]
+        owner, sources = run_numbers(np.diff(parts.indptr)), parts.indices
+        targets, labels = items[owner], self.tastes.labels
+        if len(sources):
+            parts.data *= self.weights[sources, targets]
+        same_cluster = labels[sources] == labels[targets]
+        parts.data += self.affinity[targets] * self.tastes.confidence[sources] * same_cluster
+        scale = np.maximum(picks.lengths[rows], 1) ** -0.25
+        start, rise = self.base[items] * scale, parts.sum(axis=1) * scale
+        rise = np.where(np.abs(rise) < 1e-9, 1e-9, rise)
+        parts.data *= (scale * (np.arcsinh(start + rise) - np.arcsinh(start)) / rise)[owner]
+        return parts
+
+    def memberships(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.tastes.memberships()
+
+    def for_similar_items(self) -> Self:
+        """Only what the one item adds. Its cluster, then popularity, fill a short list."""
+        nothing = np.zeros_like(self.base)
+        return replace(
+            self,
+            tastes=self.tastes.for_similar_items(),
+            base=self.popular_now * np.float32(1e-9),
+            affinity=self.affinity + self.tastes.weights * np.float32(1e-3),
+            offset=nothing,
+            slope=nothing,
+        )
+
+    def history(self, picks: Block) -> sparse.csr_array:
+        """x, from `distinct_picks`."""
+        return picks.matrix(1 + np.float32(self.repeats) * log_repeats(picks))
+
+    def cluster_picks(self, picks: Block) -> sparse.csr_array:
+        return picks.matrix(self.tastes.confidence[picks.items])
+
+    def _heads(self, eligible: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+        """A row of best items for each cluster, then rows of ever less popular items.
+
+        Also returns where each of the popular rows starts: a user takes as many as it needs.
+        """
+        offered, tastes = np.flatnonzero(eligible), self.tastes
+        by_cluster = offered[np.lexsort((-tastes.weights[offered], tastes.labels[offered]))]
+        sizes = np.bincount(tastes.labels[offered], minlength=len(tastes.shares))
+        depth = np.minimum(sizes, CLUSTER_HEAD)
+        by_popularity = offered[np.argsort(-self.popular_now[offered], kind="stable")]
+        starts = np.minimum(np.append(0, HEAD * 2 ** np.arange(20)), len(offered))
+        items = np.concatenate([by_cluster[ranges(starts_of(sizes)[:-1], depth)], by_popularity])
+        lengths = np.concatenate([depth, np.diff(starts)])
+        return csr(np.full(len(items), SLIVER), items, starts_of(lengths), len(eligible)), starts[
+            :-1
+        ]
+
+
+def log_repeats(picks: Block) -> np.ndarray:
+    return np.log(np.maximum(picks.counts, 1))

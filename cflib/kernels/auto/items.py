@@ -1,0 +1,75 @@
+"""What `auto` knows of single items: how often and how lately they are picked."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.block import Block
+from cflib.kernels.survey import Survey
+
+# Only this many of a user's items are fitted and scored from; all of them count as seen.
+MAX_HISTORY = 2000
+# In shares of the log's events, not in days, so that neither the unit nor a wild time matters.
+HALF_LIVES = {"latest": 0.005, "recent": 0.025}
+
+
+def distinct_picks(block: Block) -> Block:
+    """One entry per user and liked item, in histories of bounded length."""
+    return block.liked().by_item().bounded(MAX_HISTORY)
+
+
+def scaled_by_length(picks: Block, power: float) -> sparse.csr_array:
+    """Users x items, each entry the history's length to this power."""
+    scales = np.maximum(picks.lengths, 1).astype(np.float32) ** np.float32(power)
+    return picks.matrix(np.repeat(scales, picks.lengths))
+
+
+def item_sums(block: Block, survey: Survey) -> dict[str, np.ndarray]:
+    """Per-item sums over one block's users, to be added over blocks."""
+    picks = distinct_picks(block)
+    weights = {"users": None, "degree": scaled_by_length(picks, -0.5).data}
+    if survey.has_times and picks.times is not None:
+        ages = survey.share_later_than(picks.times)
+        weights |= {name: 0.5 ** (ages / life) for name, life in HALF_LIVES.items()}
+    return {name: np.bincount(picks.items, weights[name], picks.n_items) for name in weights}
+
+
+@dataclass(frozen=True)
+class ItemTerms:
+    """Each array has one float32 per item."""
+
+    users: np.ndarray  # who picked it; at least a half
+    degree: np.ndarray  # the diagonal of the Gram matrix
+    shares: dict[str, np.ndarray]  # popular, and with times latest and recent; each sums to 1
+    trend: np.ndarray | None  # log of recent picks over what its overall share predicts
+    popular_now: np.ndarray
+
+    @classmethod
+    def of(cls, sums: dict[str, np.ndarray], follow_time: bool) -> Self:
+        """Without `follow_time`, times serve only to say what is popular now."""
+        users = np.maximum(sums["users"], 0.5)
+        shares, trend = {"popular": _shares(users)}, None
+        # The sliver of popularity orders the items that nobody picked lately.
+        lately = {
+            name: _shares(sums[name] + 1e-6 * shares["popular"])
+            for name in HALF_LIVES
+            if name in sums
+        }
+        if follow_time and lately:
+            shares |= lately
+            expected = shares["popular"] * sums["recent"].sum()
+            trend = np.log((sums["recent"] + 0.5) / (expected + 0.5)).astype(np.float32)
+        degree = (sums["degree"] + 0.01).astype(np.float32)
+        now = lately.get("recent", shares["popular"])
+        return cls(users.astype(np.float32), degree, shares, trend, now)
+
+    @property
+    def typical_degree(self) -> float:
+        """The degree of the item behind a random pick."""
+        return float(np.average(self.degree, weights=self.degree))
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return (counts / counts.sum()).astype(np.float32)

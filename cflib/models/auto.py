@@ -1,0 +1,132 @@
+"""The `auto` model: clusters, item-to-item weights and trend, blended as validation says."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.auto.blend import Blend
+from cflib.kernels.auto.items import ItemTerms, item_sums
+from cflib.kernels.auto.ridge import Solved
+from cflib.kernels.auto.terms import ItemSide, Setting, SortedWeights, mixed_weights
+from cflib.kernels.auto.tuning import START, TOP, Choice, tune
+from cflib.kernels.tastes import Tastes
+from cflib.lake.parcels import Parcels, add_up
+from cflib.models.clusters import find_tastes
+from cflib.models.fitted import Fitted
+from cflib.options.models import ModelOptions
+from cflib.progress import stage
+from cflib.stages.histories import Histories
+from cflib.stages.item_blocks import plan_blocks, solve_blocks
+from cflib.stages.validation import Validation, choose_validation
+
+MIN_VALIDATION_USERS = 30
+# A random split that hides less of the entries than this is not worth a second fit.
+REFIT_SHARE = 0.01
+DESCRIPTIONS = {
+    "blend": "a blend of item-to-item weights, {clusters:,} taste clusters and popularity",
+    "clusters": "{clusters:,} taste clusters, as nothing else did clearly better",
+    "popular": "popularity, as nothing personal did better",
+    "latest": "what is popular right now, as nothing personal did better",
+    "recent": "what is popular lately, as nothing personal did better",
+}
+
+
+def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
+    with stage("Split for validation"):
+        validation = choose_validation(histories)
+    tunable = len(validation.train) >= MIN_VALIDATION_USERS
+    by_time = validation.split == "time"
+    inner = validation.inner if tunable else histories
+    tastes = find_tastes(inner, options.seed)
+    with stage("Solve item blocks"):
+        items = _item_terms(inner, by_time)
+        blocks = plan_blocks(inner, items, tastes.labels, options.seed)
+        solved = solve_blocks(inner, items, blocks).frozen(histories.workspace)
+        leverage = _leverage(solved, len(items.users))
+    choice = Choice("blend", START, {})
+    if tunable:
+        with stage("Tune"):
+            choice = _tuned(validation, ItemSide(items, tastes, leverage), solved)
+
+    hidden = 1 - inner.survey.entries / histories.survey.entries
+    refit = hidden > REFIT_SHARE or by_time
+    if refit:
+        tastes = find_tastes(histories, options.seed, start=tastes)
+    scorer: Tastes | Blend = tastes
+    if choice.name != "clusters":
+        with stage("Build the blend"):
+            if refit:
+                items = _item_terms(histories, by_time)
+            weights = None
+            if choice.name == "blend":
+                if refit and len(blocks) > 1 and by_time:
+                    # Items that only the latest events know have no place in the blocks yet.
+                    blocks = plan_blocks(histories, items, tastes.labels, options.seed)
+                solved = solve_blocks(histories, items, blocks) if refit else solved
+                weights, leverage = _weights(solved, choice.setting, items)
+            scorer = ItemSide(items, tastes, leverage).blend(choice.setting, weights)
+    return Fitted(scorer, _findings(histories, validation, choice, scorer, len(tastes.shares)))
+
+
+def _item_terms(histories: Histories, follow_time: bool) -> ItemTerms:
+    survey = histories.survey
+    return ItemTerms.of(histories.total(lambda block: item_sums(block, survey)), follow_time)
+
+
+def _leverage(solved: Parcels[Solved], n_items: int) -> np.ndarray:
+    return _scattered(solved.map(lambda part: (part.items, part.leverage)).collect(), n_items)
+
+
+def _scattered(parts: list[tuple[np.ndarray, np.ndarray]], n_items: int) -> np.ndarray:
+    values = np.zeros(n_items, np.float32)
+    for items, part in parts:
+        values[items] = part
+    return values
+
+
+def _tuned(validation: Validation, side: ItemSide, solved: Parcels[Solved]) -> Choice:
+    train, targets, known = validation.train, validation.targets, validation.inner.counts > 0
+    picked = np.zeros(len(known), bool)
+    picked[train.items] = True
+
+    def choose(parts: list[Solved]) -> Choice:
+        weights = SortedWeights.of(Solved.joined(parts), side.items)
+        parts.clear()
+        return tune(train, targets, side, weights, known)
+
+    return solved.map(lambda part: part.leaving(picked)).gather(choose)
+
+
+def _weights(
+    solved: Parcels[Solved], setting: Setting, items: ItemTerms
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """B, which its budget bounds, and the leverages."""
+    parts = solved.map(
+        lambda part: (mixed_weights(part, setting, items), (part.items, part.leverage))
+    ).collect()
+    weights, leverages = map(list, zip(*parts, strict=True))
+    return add_up(weights), _scattered(leverages, len(items.users))
+
+
+def _findings(
+    histories: Histories,
+    validation: Validation,
+    choice: Choice,
+    scorer: Tastes | Blend,
+    clusters: int,
+) -> dict[str, Any]:
+    chosen = {"form": choice.name, "clusters": clusters}
+    if isinstance(scorer, Blend):
+        chosen |= {"coefficients": choice.setting, "weights": int(scorer.weights.nnz)}
+    summary, quality = DESCRIPTIONS[choice.name].format(clusters=clusters), None
+    if choice.quality:
+        summary += ", following the trend" if choice.setting.get("trend", 0) > 0 else ""
+        chosen["tried"] = {name: row["ndcg"] for name, row in choice.quality.items()}
+        quality = {
+            "method": f"{validation.split} split",
+            "users": len(validation.train),
+            "top": TOP,
+            "models": {"auto": choice.quality[choice.name], "popular": choice.quality["popular"]},
+        }
+    return {"chosen": chosen, "summary": f"{summary}.", "quality": quality}

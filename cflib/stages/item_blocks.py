@@ -1,0 +1,118 @@
+"""Cutting the catalogue into overlapping blocks of related items, and solving each."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from cflib.kernels.arrays import run_numbers, uniform
+from cflib.kernels.auto import layout
+from cflib.kernels.auto.items import ItemTerms, distinct_picks, scaled_by_length
+from cflib.kernels.auto.ridge import Solved, solve_block
+from cflib.kernels.block import Block
+from cflib.kernels.ranking import best_per_row
+from cflib.lake.parcels import Parcels
+from cflib.stages.histories import Histories
+
+T = TypeVar("T")
+# A catalogue this small is solved whole. A larger one is cut into cores, each solved with a halo
+# of as many outside items. Work grows as items x core², so cores shrink as catalogues grow.
+ONE_BLOCK = 4000
+CORE_SIZES = (250, 1000)
+SOLVER_WORK = 2e10
+# B holds at most this many weights, of 8 bytes each.
+RIDGE_WEIGHTS = 12_000_000
+WALK_WEIGHTS = 4_000_000
+MOST_RIDGE_WEIGHTS = 1100
+MOST_WALK_WEIGHTS = 100
+# A task whose items have more picks than this takes a sample of the users.
+TASK_ENTRIES = 12_000_000
+LAYOUT_ENTRIES = 30_000_000
+
+# A block's items, core first, and the size of its core.
+ItemBlock = tuple[np.ndarray, int]
+
+
+def plan_blocks(
+    histories: Histories, items: ItemTerms, labels: np.ndarray, seed: int
+) -> list[ItemBlock]:
+    n_items = len(labels)
+    if n_items <= ONE_BLOCK:
+        return [(np.arange(n_items, dtype=np.int32), n_items)]
+    size = int(np.clip(math.sqrt(SOLVER_WORK / n_items), *CORE_SIZES))
+    sample = histories.sample(LAYOUT_ENTRIES / histories.survey.entries).map(layout.short_picks)
+    links = sample.map(lambda picks: layout.cluster_links(picks, labels)).total(histories.n_blocks)
+    places = layout.chain(links)[labels]
+    line = np.argsort(places, kind="stable").astype(np.int32)
+    clusters = np.split(line, np.flatnonzero(np.diff(places[line])) + 1)
+
+    def ordered(number: int, by_item: sparse.csr_array, share: float) -> np.ndarray:
+        order = layout.spectral_order(by_item, size, np.random.default_rng([seed, number]))
+        return clusters[number][order]
+
+    if max(map(len, clusters)) > size:
+        parts = _with_rows(histories, items, clusters, ordered, list).collect()
+        line = np.concatenate([cluster for part in parts for cluster in part])
+    cores = np.array_split(line, math.ceil(n_items / size))
+    core_of = np.empty(n_items, np.int32)
+    core_of[line] = run_numbers([len(core) for core in cores])
+    users = items.users
+    close = sample.map(lambda picks: layout.closeness(picks, core_of, users, 2 * size))
+    halos = best_per_row(close.total(histories.n_blocks), size)
+    pieces = np.split(halos.items, np.cumsum(halos.lengths)[:-1])
+    return [(np.append(core, halo), len(core)) for core, halo in zip(cores, pieces, strict=True)]
+
+
+def solve_blocks(
+    histories: Histories, items: ItemTerms, blocks: list[ItemBlock]
+) -> Parcels[Solved]:
+    ridge_kept = _shared_out(items.users, RIDGE_WEIGHTS, MOST_RIDGE_WEIGHTS)
+    walk_kept = _shared_out(items.users, WALK_WEIGHTS, MOST_WALK_WEIGHTS)
+    typical = items.typical_degree
+
+    def solve(number: int, by_item: sparse.csr_array, share: float) -> Solved:
+        block, size = blocks[number]
+        kept = ridge_kept[block[:size]], walk_kept[block[:size]]
+        return solve_block(by_item, block, items, kept, typical, share)
+
+    return _with_rows(histories, items, [block for block, _ in blocks], solve, Solved.joined)
+
+
+def _shared_out(users: np.ndarray, budget: int, most: int) -> np.ndarray:
+    """Weights for each item, within the budget: the rarer an item, the fewer."""
+    claims = users.astype(np.float64) ** 0.25
+    return np.clip(claims * (budget - len(users)) / claims.sum() + 1, 1, most).astype(np.int64)
+
+
+def _with_rows(
+    histories: Histories,
+    items: ItemTerms,
+    groups: list[np.ndarray],
+    work: Callable[[int, sparse.csr_array, float], T],
+    join: Callable[[list[T]], object],
+) -> Parcels:
+    """Call `work(number, the group's items x users rows, share of users)` for each group of items.
+
+    Neighbouring groups share a task, and each task's results are joined.
+    """
+    tasks = min(len(groups), max(8, min(histories.n_blocks, len(groups) // 4)))
+    numbers = np.array_split(np.arange(len(groups)), tasks)
+    wanted = [np.unique(np.concatenate([groups[number] for number in part])) for part in numbers]
+    shares = [min(1.0, TASK_ENTRIES / float(items.users[rows].sum())) for rows in wanted]
+
+    def split(block: Block) -> Iterator[tuple[int, sparse.csr_array]]:
+        by_item = scaled_by_length(distinct_picks(block), -0.25).T.tocsr()
+        for task, (rows, share) in enumerate(zip(wanted, shares, strict=True)):
+            # Users are in key order, so a sample is the first few columns.
+            sampled = int(np.searchsorted(uniform(block.keys), share))
+            piece = by_item[rows][:, :sampled]
+            yield task, piece[:, np.bincount(piece.indices, minlength=sampled) > 0]
+
+    def combine(task: int, pieces: list[sparse.csr_array]) -> object:
+        table = sparse.hstack(pieces, format="csr")
+        rows = ((number, np.searchsorted(wanted[task], groups[number])) for number in numbers[task])
+        return join([work(int(number), table[part], shares[task]) for number, part in rows])
+
+    return histories.sample(max(shares)).exchange(split, combine, tasks)

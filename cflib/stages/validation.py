@@ -1,0 +1,63 @@
+"""A validation split inside the input, and a bounded sample of users to tune on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cflib.kernels import splits
+from cflib.kernels.block import Block
+from cflib.kernels.metrics import scorable_users
+from cflib.stages.histories import Histories
+
+USERS = 4000
+ENTRIES = 300_000
+# A history is cut to about this length, so that the sample stays small.
+MAX_HISTORY = 4000
+LATE_SHARE = 0.1
+HIDDEN_SHARE = 0.2
+# With fewer users active both before and after the cut, the split is random instead.
+MIN_RETURNING_USERS = 200
+
+
+@dataclass(frozen=True)
+class Validation:
+    split: str  # time or random
+    inner: Histories  # everything but the held-out entries
+    train: Block  # the sampled users' part of that
+    targets: Block  # and their held-out items
+
+
+def choose_validation(histories: Histories) -> Validation:
+    """By time where there are times and enough returning users, else at random."""
+    survey = histories.survey
+    if survey.has_times:
+        rule = splits.after(survey.time_quantile(1 - LATE_SHARE))
+        by_time = _validation(histories, "time", rule, 50 * USERS / survey.users)
+        if len(by_time.train) >= MIN_RETURNING_USERS:
+            return by_time
+    lengths = np.arange(1, len(survey.lengths))
+    # Only users with both a kept and a hidden item can be tested, and only sampled ones lose any.
+    testable = survey.lengths[1:] @ (1 - (1 - HIDDEN_SHARE) ** lengths - HIDDEN_SHARE**lengths)
+    share = min(USERS / max(testable, 1), ENTRIES / max(survey.lengths[1:] @ lengths, 1))
+    rule = splits.random_pairs(HIDDEN_SHARE, salt=3, of_users=share)
+    return _validation(histories, "random", rule, share)
+
+
+def _validation(histories: Histories, split: str, rule: splits.Rule, share: float) -> Validation:
+    inner = histories.without(rule)
+    known = inner.counts > 0
+
+    def cases(block: Block) -> tuple[Block, Block]:
+        held_out = rule(block)
+        parts = scorable_users(block.where(~held_out), block.where(held_out), known)
+        return _first_users(*(part.by_item().bounded(MAX_HISTORY) for part in parts))
+
+    def joined(parts: list[tuple[Block, Block]]) -> tuple[Block, Block]:
+        return _first_users(*(Block.joined(list(side)) for side in zip(*parts, strict=True)))
+
+    return Validation(split, inner, *histories.sample(share).map(cases).gather(joined))
+
+
+def _first_users(train: Block, targets: Block) -> tuple[Block, Block]:
+    users = np.arange(min(USERS, np.searchsorted(train.starts[:-1], ENTRIES)))
+    return train.take(users), targets.take(users)
