@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from cflib.errors import InputError
 
 if TYPE_CHECKING:
+    from cflib import bounds
     from cflib.api import evaluate, fit, load, simulate
     from cflib.lake.workspace import Workspace
+    from cflib.models.low_rank import fit_ratings
     from cflib.models.model import Model
     from cflib.stages.components import connected_components
 
@@ -16,9 +18,11 @@ __all__ = [
     "InputError",
     "Model",
     "Workspace",
+    "bounds",
     "connected_components",
     "evaluate",
     "fit",
+    "fit_ratings",
     "load",
     "simulate",
 ]
@@ -28,10 +32,13 @@ _HOMES = {
     "Model": "cflib.models.model",
     "Workspace": "cflib.lake.workspace",
     "connected_components": "cflib.stages.components",
+    "fit_ratings": "cflib.models.low_rank",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'cflib' has no attribute {name!r}")
+    if name == "bounds":
+        return import_module("cflib.bounds")
     return getattr(import_module(_HOMES.get(name, "cflib.api")), name)

@@ -8,6 +8,7 @@ from cflib.options.declaring import Options, option
 from cflib.options.events import EventOptions, ReaderOptions
 from cflib.options.models import EvaluateOptions, FitOptions, ModelOptions
 from cflib.options.planting import PlantOptions
+from cflib.options.ratings import GateOptions, RatingOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,16 @@ class SavedModelOptions(Options):
     """The model."""
 
     from_: str = option(metavar="DIR", help="the output folder of a run, or a saved model")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(Options):
+    """What to predict."""
+
+    pairs: str | None = option(
+        None, metavar="FILE", help="a table of user and item (default: list each user's best items)"
+    )
+    from_: str | None = option(None, metavar="DIR", help="use this saved model, with no refit")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +113,10 @@ JOBS = {
     ),
     "simulate": Job(
         "write planted events with their truth", (OutputOptions, PlantOptions, SparkOptions)
+    ),
+    "predict": Job(
+        "predict ratings with a low-rank model, with a certificate of its error",
+        (*_INPUT, OutputOptions, PredictOptions, RatingOptions, GateOptions, *_LISTS),
     ),
     "bound": Job("evaluate the generalisation bounds; starts no Spark", (BoundOptions,)),
 }

@@ -9,10 +9,14 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
+from cflib.errors import InputError
+from cflib.kernels.block import Block
+from cflib.kernels.ratings.scorer import RatingScorer
 from cflib.lake.events import clean_events
 from cflib.lake.files import Location
 from cflib.lake.id_lists import Ids
-from cflib.lake.parcels import spread_table
+from cflib.lake.parcels import Parcels, spread_table
+from cflib.lake.ratings import asked_pairs, clean_ratings, refuse_mostly_unrated, refuse_other_scale
 from cflib.models.fitted import ItemModel
 from cflib.models.storage import load_model, save_model
 from cflib.options.common import ListOptions, RankOptions
@@ -21,12 +25,13 @@ from cflib.options.events import EventOptions
 from cflib.stages.counts import Catalogue, count_rows
 from cflib.stages.filters import eligible_items, events_of_users
 from cflib.stages.grouping import block_count, group_by_user
+from cflib.stages.ratings import predictions
 from cflib.stages.scoring import recommendations, similar_items
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Holds arrays about items only, so it can score anyone's history without a refit."""
+    """Holds no array by user, so it can score anyone's history without a refit."""
 
     spark: SparkSession
     catalogue: Catalogue
@@ -57,13 +62,31 @@ class Model:
         listing = ListOptions.pick(options | {"top": top})
         reading = self.event_options(events, options)
         eligible = eligible_items(self.spark, self.catalogue, allow, deny, reading.item_col)
-        cleaned = clean_events(events, reading)
+        cleaned, rows, _ = self.counted_events(events, reading)
         if users is not None:
             cleaned = events_of_users(cleaned, users, reading.user_col)
-        rows, _ = count_rows(cleaned)
-        blocks = group_by_user(cleaned, self.catalogue, block_count(rows), self.settings["seed"])
-        user_type = cleaned.schema["user"].dataType
+            rows, _ = count_rows(cleaned)
+        blocks, user_type = self._blocks(cleaned, rows), cleaned.schema["user"].dataType
         return recommendations(blocks, user_type, self.scorer, self.catalogue, eligible, listing)
+
+    def predict(self, ratings: DataFrame, pairs: DataFrame, **options: Any) -> DataFrame:
+        """A rating model's user, item, prediction for each row of `pairs`.
+
+        Users, old or new, are known by their rows in `ratings`. The options are the event options.
+        """
+        refuse_unknown(options, EventOptions)
+        scorer, reading = self.rating_scorer, self.event_options(ratings, options)
+        cleaned, rows, _ = self.counted_events(ratings, reading)
+        asked = asked_pairs(pairs, reading, cleaned.schema["user"].dataType, self.catalogue.id_type)
+        predicted = predictions(self._blocks(cleaned, rows), scorer, self.catalogue, asked)
+        return predicted.select("user", "item", "prediction")
+
+    @property
+    def certificate(self) -> dict[str, Any]:
+        """A rating model's bounds on its own error, as in run.json."""
+        if "certificate" not in self.findings:
+            raise self._predicts_no_ratings()
+        return self.findings["certificate"]
 
     def similar(self, top: int = RankOptions.top) -> DataFrame:
         """Each item's most similar items: item, similar, rank, score."""
@@ -100,3 +123,31 @@ class Model:
         """The options given, else those of the fit where this table has the columns they need."""
         fitted = asdict(EventOptions.pick(self.settings).within(table.columns))
         return EventOptions.pick(fitted | {k: v for k, v in options.items() if v is not None})
+
+    def counted_events(
+        self, table: DataFrame, options: EventOptions
+    ) -> tuple[DataFrame, int, dict[str, int]]:
+        """The events as this model reads them, the usable rows, and the others by reason."""
+        if not isinstance(self.scorer, RatingScorer):
+            events = clean_events(table, options)
+            return events, *count_rows(events)
+        events = clean_ratings(table, options)
+        rows, dropped = count_rows(events)
+        refuse_mostly_unrated(table, options, rows, dropped)
+        refuse_other_scale(events, rows, *self.findings["input_range"])
+        return events, rows, dropped
+
+    @property
+    def rating_scorer(self) -> RatingScorer:
+        if not isinstance(self.scorer, RatingScorer):
+            raise self._predicts_no_ratings()
+        return self.scorer
+
+    def _blocks(self, events: DataFrame, rows: int) -> Parcels[Block]:
+        return group_by_user(events, self.catalogue, block_count(rows), self.settings["seed"])
+
+    def _predicts_no_ratings(self) -> InputError:
+        return InputError(
+            f"The model {self.name!r} makes lists, and predicts no ratings. Use `recommend`, "
+            "or fit a rating model with `cflib predict` (`cflib.fit_ratings` in Python)."
+        )

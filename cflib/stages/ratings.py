@@ -1,0 +1,115 @@
+"""Ratings on executors: counting them, passing over them, and predicting the pairs asked for."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from cflib.errors import InputError
+from cflib.kernels.block import Block
+from cflib.kernels.ratings.blocks import RatingBlock, Sweep
+from cflib.kernels.ratings.prediction import predict_ratings
+from cflib.kernels.ratings.scorer import RatingScorer
+from cflib.kernels.ratings.shards import bytes_in, from_shards, to_shards
+from cflib.lake.parcels import Batches, Parcels, add_up
+from cflib.lake.ratings import clean_ratings, refuse_mostly_unrated
+from cflib.lake.shipping import map_batches
+from cflib.lake.workspace import Workspace
+from cflib.options.events import EventOptions
+from cflib.progress import stage
+from cflib.stages.counts import Catalogue, Census, count_rows, take_census
+
+V = TypeVar("V")
+# The most bytes of partial sums that one process, the driver included, is sent in a pass.
+SUM_BYTES = 256 << 20
+
+
+def counted_ratings(table: DataFrame, options: EventOptions) -> tuple[DataFrame, Census]:
+    events = clean_ratings(table, options)
+    with stage("Count items"):
+        try:
+            census = take_census(events)
+        except InputError:
+            refuse_mostly_unrated(table, options, *count_rows(events))
+            raise
+    refuse_mostly_unrated(table, options, census.rows, census.dropped)
+    return events, census
+
+
+@dataclass(frozen=True)
+class SparkPasses:
+    """Passes over stored blocks. The driver receives sums by item, and nothing by user."""
+
+    blocks: Parcels[Block]
+    n_blocks: int
+    workspace: Workspace
+
+    def total(self, task: Callable[[Block], V]) -> V:
+        return self.blocks.map(task).total(self.n_blocks)
+
+    def sweep(self, prepare: Callable[[Block], RatingBlock]) -> Sweep:
+        prepared = self.blocks.map(prepare).frozen(self.workspace)
+
+        def sweep(task: Callable[[RatingBlock, Any], V], shared: Any) -> V:
+            totals = prepared.map(lambda block: task(block, shared))
+            # What a block sends back is about as large as what it was sent.
+            shards = math.ceil(self.n_blocks * bytes_in(shared) / SUM_BYTES)
+            if shards <= 1:
+                return totals.total(self.n_blocks)
+            summed = totals.exchange(
+                lambda total: enumerate(to_shards(total, shards)),
+                lambda _, pieces: add_up(pieces),
+                shards,
+            )
+            return from_shards(summed.collect())
+
+        return sweep
+
+
+def predictions(
+    blocks: Parcels[Block],
+    scorer: RatingScorer,
+    catalogue: Catalogue,
+    pairs: DataFrame,
+) -> DataFrame:
+    """In: pairs as `asked_pairs` makes them.
+
+    Out: user, item, prediction, known_user, known_item; one row for each row of `pairs`.
+    """
+    schema = T.StructType([pairs.schema["user"], pairs.schema["item"]]).add("prediction", "double")
+    schema.add("known_user", "boolean").add("known_item", "boolean")
+    model = scorer.model
+    stranger = scorer.stranger()
+
+    def predict(batches: Batches) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            known = batch["vector"].is_valid().to_numpy(zero_copy_only=False)
+            users = np.concatenate([stranger, _unpacked(batch["vector"].drop_null(), model.rank)])
+            items = catalogue.positions(batch["item_key"])
+            predicted = predict_ratings(model, users, np.cumsum(known) * known, items)
+            columns = [batch["user"], batch["item"], predicted, known, items >= 0]
+            yield pa.RecordBatch.from_arrays(columns, schema.names)
+
+    vectors = _user_vectors(blocks, pairs.schema["user_key"].dataType, scorer)
+    return map_batches(pairs.join(vectors, "user_key", "left").drop("user_key"), predict, schema)
+
+
+def _user_vectors(blocks: Parcels[Block], user_type: T.DataType, scorer: RatingScorer) -> DataFrame:
+    """Out: user_key, vector; one row a user. Spark moves bytes much faster than arrays."""
+
+    def rows(block: Block) -> Iterator[pa.RecordBatch]:
+        vectors = scorer.user_vectors(block)
+        kind = pa.binary(vectors.shape[1] * vectors.itemsize)
+        packed = pa.Array.from_buffers(kind, len(vectors), [None, pa.py_buffer(vectors.tobytes())])
+        yield pa.record_batch({"user_key": block.users, "vector": packed.cast(pa.binary())})
+
+    return blocks.to_rows(rows, T.StructType().add("user_key", user_type).add("vector", "binary"))
+
+
+def _unpacked(vectors: pa.Array, rank: int) -> np.ndarray:
+    return np.frombuffer(b"".join(vectors.to_pylist()), np.float32).reshape(-1, rank + 1)
