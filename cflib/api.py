@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,8 @@ def evaluate(
     if isinstance(truth, str | Path):
         truth = Truth.load(Location(events.sparkSession, truth))
     if test is not None:
-        test = clean_events(test, EventOptions.pick(options).within(test.columns))
+        reading = EventOptions.pick(options).within(test.columns)
+        test = clean_events(test, replace(reading, since=None))
     cleaned, census = counted_events(events, options, comparing.names)
     if test is not None:
         cleaned = with_test_events(cleaned, test)
@@ -106,7 +107,10 @@ def counted_events(
     with stage("Count items"):
         census = take_census(events)
     if not census.counts.any():
-        raise InputError("Every rating is under --min-rating, so nothing is liked. Lower it.")
+        raise InputError(
+            "Every event is under --min-rating or older than --since, so there is nothing to fit. "
+            "Lower the one in use."
+        )
     return events, census if known is None else known.added_to(census)
 
 

@@ -38,6 +38,9 @@ def compare_held_out(
     rule = _rule(histories, split)
     with stage("Split"):
         train = histories.without(rule)
+    if split == "random":
+        # A random split does not ask about the future, so no model should tune for it.
+        train = train.timeless()
     known = train.counts > 0
     if not known.any():
         return None

@@ -8,7 +8,7 @@ from cflib.errors import InputError
 from cflib.options.common import RankOptions, SeedOptions
 from cflib.options.declaring import Options, flag_of, option
 
-EVERYDAY_MODELS = ("clusters", "popular")
+EVERYDAY_MODELS = ("auto", "clusters", "popular")
 MODELS = (*EVERYDAY_MODELS, "paper", "mixture")
 PAPER_CLUSTERS = 10
 # The options that only some models read.
