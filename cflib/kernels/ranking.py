@@ -92,26 +92,35 @@ def contains(block: Block, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
 def _shortlist(
     scores: Scores, depth: int, eligible: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(rows, items, scores) of each row's `depth` best eligible items, and any tied with them."""
+    """(rows, items, scores) of a few eligible items that include each row's `depth` best."""
+    n_rows, n_items = scores.shape
     if eligible is not None and eligible.all():
         eligible = None
     if isinstance(scores, np.ndarray):
-        values = scores if eligible is None else np.where(eligible, scores, BARRED)
-        return _highest_cells(values, depth)
-    data = (
-        scores.data if eligible is None else np.where(eligible[scores.indices], scores.data, BARRED)
-    )
-    rows, places, values = _highest_cells(_padded(data, np.diff(scores.indptr), BARRED), depth)
-    return rows, scores.indices[scores.indptr[rows] + places], values
+        values = (scores if eligible is None else np.where(eligible, scores, BARRED)).ravel()
+        rows, cells = _highest(values, np.arange(n_rows + 1) * n_items, depth)
+        return rows, cells - rows * n_items, values[cells]
+    values = scores.data
+    if eligible is not None:
+        values = np.where(eligible[scores.indices], values, BARRED)
+    rows, cells = _highest(values, scores.indptr, depth)
+    return rows, scores.indices[cells], values[cells]
 
 
-def _highest_cells(values: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    floor = np.full((len(values), 1), np.finfo(np.float32).min)
-    if (width := values.shape[1]) > depth:
-        floor = np.maximum(floor, np.partition(values, width - depth)[:, width - depth, None])
-    cells = np.flatnonzero(values >= floor)
-    rows = cells // max(width, 1)
-    return rows, cells - rows * width, values.ravel()[cells]
+def _highest(values: np.ndarray, starts: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, cells) of the values at or above a floor that `depth` in their row reach."""
+    lengths = np.diff(starts)
+    # In long rows the floor comes from the maxima of short runs, which leaves far less to select.
+    run = int(np.clip(len(values) // max(4 * depth * len(lengths), 1), 1, 64))
+    runs, maxima = -(-lengths // run), values
+    if run > 1:
+        maxima = np.maximum.reduceat(values, np.repeat(starts[:-1], runs) + ranges(0, runs) * run)
+    floors = np.full(len(lengths), np.finfo(np.float32).min)
+    if (width := int(runs.max(initial=0))) > depth:
+        table = np.sort(_padded(maxima, runs, BARRED), axis=1)
+        floors = np.maximum(floors, table[:, width - depth])
+    cells = np.flatnonzero(values >= np.repeat(floors, lengths))
+    return run_numbers(np.diff(np.searchsorted(cells, starts))), cells
 
 
 def _padded(values: np.ndarray, lengths: np.ndarray, filler: int | np.float32) -> np.ndarray:

@@ -10,9 +10,9 @@ from scipy import sparse
 from cflib.kernels.arrays import run_numbers, uniform
 from cflib.kernels.auto import layout
 from cflib.kernels.auto.items import ItemTerms, distinct_picks, scaled_by_length
+from cflib.kernels.auto.layout import ItemBlock
 from cflib.kernels.auto.ridge import Solved, solve_block
 from cflib.kernels.block import Block
-from cflib.kernels.ranking import best_per_row
 from cflib.lake.parcels import Parcels
 from cflib.stages.histories import Histories
 
@@ -22,6 +22,8 @@ T = TypeVar("T")
 ONE_BLOCK = 4000
 CORE_SIZES = (250, 1000)
 SOLVER_WORK = 2e10
+# The line is ordered this much finer than a core, since the cuts fall anywhere on it.
+FINENESS = 4
 # B holds at most this many weights, of 8 bytes each.
 RIDGE_WEIGHTS = 12_000_000
 WALK_WEIGHTS = 4_000_000
@@ -30,9 +32,6 @@ MOST_WALK_WEIGHTS = 100
 # A task whose items have more picks than this takes a sample of the users.
 TASK_ENTRIES = 12_000_000
 LAYOUT_ENTRIES = 30_000_000
-
-# A block's items, core first, and the size of its core.
-ItemBlock = tuple[np.ndarray, int]
 
 
 def plan_blocks(
@@ -49,20 +48,20 @@ def plan_blocks(
     clusters = np.split(line, np.flatnonzero(np.diff(places[line])) + 1)
 
     def ordered(number: int, by_item: sparse.csr_array, share: float) -> np.ndarray:
-        order = layout.spectral_order(by_item, size, np.random.default_rng([seed, number]))
+        order = layout.spectral_order(
+            by_item, size // FINENESS, np.random.default_rng([seed, number])
+        )
         return clusters[number][order]
 
-    if max(map(len, clusters)) > size:
+    if max(map(len, clusters)) > size // FINENESS:
         parts = _with_rows(histories, items, clusters, ordered, list).collect()
         line = np.concatenate([cluster for part in parts for cluster in part])
     cores = np.array_split(line, math.ceil(n_items / size))
     core_of = np.empty(n_items, np.int32)
-    core_of[line] = run_numbers([len(core) for core in cores])
+    core_of[line] = run_numbers(np.array([len(core) for core in cores]))
     users = items.users
-    close = sample.map(lambda picks: layout.closeness(picks, core_of, users, 2 * size))
-    halos = best_per_row(close.total(histories.n_blocks), size)
-    pieces = np.split(halos.items, np.cumsum(halos.lengths)[:-1])
-    return [(np.append(core, halo), len(core)) for core, halo in zip(cores, pieces, strict=True)]
+    close = sample.map(lambda picks: layout.closeness(picks, core_of, users, 4 * size))
+    return layout.blocks_around(close.total(histories.n_blocks), core_of, users, size)
 
 
 def solve_blocks(

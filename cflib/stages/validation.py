@@ -50,7 +50,8 @@ def _validation(histories: Histories, split: str, rule: splits.Rule, share: floa
     def cases(block: Block) -> tuple[Block, Block]:
         held_out = rule(block)
         parts = scorable_users(block.where(~held_out), block.where(held_out), known)
-        return _first_users(*(part.by_item().bounded(MAX_HISTORY) for part in parts))
+        train, targets = (part.by_item().bounded(MAX_HISTORY) for part in parts)
+        return _first_users(train, targets)
 
     def joined(parts: list[tuple[Block, Block]]) -> tuple[Block, Block]:
         return _first_users(*(Block.joined(list(side)) for side in zip(*parts, strict=True)))

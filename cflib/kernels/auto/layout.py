@@ -3,16 +3,22 @@
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import csr, one_hot, run_numbers, slices_within, starts_of
+from cflib.kernels.arrays import csr, dense_ranks, one_hot, slices_within, starts_of
 from cflib.kernels.auto.items import distinct_picks, scaled_by_length
 from cflib.kernels.block import Block
 from cflib.kernels.ranking import best_per_row
 
 # Closeness costs the square of a history, and a rough answer will do.
 MAX_HISTORY = 100
-DIMENSIONS = 8
+MAX_GROUPS = 24
+SPARE_DIMENSIONS = 4
+DAMPING = 0.3
+K_MEANS_STEPS = 8
 POWER_STEPS = 8
 CHUNK_CELLS = 20_000_000
+
+# A block's items, core first, and the size of its core.
+ItemBlock = tuple[np.ndarray, int]
 
 
 def short_picks(block: Block) -> sparse.csr_array:
@@ -37,52 +43,81 @@ def chain(links: np.ndarray) -> np.ndarray:
 
 
 def spectral_order(by_item: sparse.csr_array, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Order the rows of an items x users matrix by halving them until parts have `size` rows.
+    """Order the rows of an items x users matrix, down to groups of about `size` related rows.
 
-    Each cut follows the main axis of the items' leading singular vectors. Those are found anew
-    every few cuts, since they describe only the coarsest structure.
+    Groups come from k-means on the leading singular vectors, and are chained like the clusters.
     """
-    if by_item.shape[0] <= size:
-        return np.arange(by_item.shape[0])
-    parts = _halves(_embedding(by_item, rng), np.arange(by_item.shape[0]), size, depth=3)
-    return np.concatenate([part[spectral_order(by_item[part], size, rng)] for part in parts])
-
-
-def _embedding(by_item: sparse.csr_array, rng: np.random.Generator) -> np.ndarray:
-    """(items, DIMENSIONS) unit rows."""
+    n_items = by_item.shape[0]
+    if n_items <= 2 * size:
+        return np.arange(n_items)
     by_item = by_item[:, np.bincount(by_item.indices, minlength=by_item.shape[1]) > 1]
-    own = by_item.power(2).sum(axis=1)[:, None]
-    degrees = (by_item @ by_item.sum(axis=0))[:, None] - own
-    scale = (degrees + 0.3 * degrees.mean() + 1e-9) ** -0.5
-    vectors = rng.standard_normal((by_item.shape[0], DIMENSIONS + 1)).astype(np.float32)
-    vectors[:, :1] = 1 / scale
+    k = min(n_items // size + 1, MAX_GROUPS)
+    groups = _k_means(_embedding(by_item, k + SPARE_DIMENSIONS, rng), k, rng)
+    places = chain(cluster_links(by_item.T, groups))[groups]
+    parts = [np.flatnonzero(places == place) for place in range(places.max() + 1)]
+    # Items that nobody links fall into one group, which no further cut would split.
+    return np.concatenate(
+        [
+            part[spectral_order(by_item[part], size, rng)] if len(part) < 0.9 * n_items else part
+            for part in parts
+        ]
+    )
+
+
+def _embedding(by_item: sparse.csr_array, dimensions: int, rng: np.random.Generator) -> np.ndarray:
+    """(items, dimensions) rows of length 1."""
+    degrees = (by_item @ by_item.sum(axis=0))[:, None]
+    scale = (degrees + np.float32(DAMPING) * degrees.mean() + np.float32(1e-9)) ** -0.5
+    vectors = rng.standard_normal((by_item.shape[0], dimensions), np.float32)
     for _ in range(POWER_STEPS):
-        spread = vectors * scale
-        vectors = np.linalg.qr((by_item @ (by_item.T @ spread) - own * spread) * scale)[0]
-    vectors = vectors[:, 1:]
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+        vectors = np.linalg.qr(by_item @ (by_item.T @ (vectors * scale)) * scale)[0]
+    return _unit(vectors)
 
 
-def _halves(points: np.ndarray, rows: np.ndarray, size: int, depth: int) -> list[np.ndarray]:
-    if not depth or len(rows) <= size:
-        return [rows]
-    centred = points[rows] - points[rows].mean(axis=0)
-    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
-    halves = np.array_split(rows[np.argsort(along, kind="stable")], 2)
-    return [part for half in halves for part in _halves(points, half, size, depth - 1)]
+def _k_means(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    groups = (points @ points[rng.choice(len(points), k, replace=False)].T).argmax(axis=1)
+    for _ in range(K_MEANS_STEPS):
+        groups = (points @ _unit(one_hot(groups, k).T @ points).T).argmax(axis=1)
+    return dense_ranks(groups)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + np.float32(1e-12))
 
 
 def closeness(
     picks: sparse.csr_array, cores: np.ndarray, users: np.ndarray, count: int
 ) -> sparse.csr_array:
-    """Cores x items: each core's `count` closest outside items, by co-picks / √users."""
+    """Cores x items: each core's `count` closest items, by their co-picks with it over √users."""
     by_core = (picks @ one_hot(cores, cores.max() + 1)).T.tocsr()
+    own = np.bincount(picks.indices, picks.data**2, len(cores)).astype(np.float32)
+    with_itself = (one_hot(cores, cores.max() + 1) * own[:, None]).T.tocsr()
     scale, pieces = users**-0.5, []
     for part in slices_within(np.full(by_core.shape[0], len(cores)), CHUNK_CELLS):
-        table = by_core[part] @ picks
-        outside = cores[table.indices] != run_numbers(np.diff(table.indptr)) + part.start
-        table.data *= scale[table.indices] * outside
-        table.eliminate_zeros()
+        table = by_core[part] @ picks - with_itself[part]
+        table.data *= scale[table.indices]
         best = best_per_row(table, count)
         pieces.append(csr(best.scores, best.items, starts_of(best.lengths), len(cores)))
     return sparse.vstack(pieces, format="csr")
+
+
+def blocks_around(
+    close: sparse.csr_array, cores: np.ndarray, users: np.ndarray, size: int
+) -> list[ItemBlock]:
+    """Move each item to its closest core, then fill each core up to 2 · `size` items with a halo."""
+    close = (close * (1 / np.bincount(cores, users)).astype(np.float32)[:, None]).tocsr()
+    nearest = best_per_row(close.T.tocsr(), 1)
+    moved = cores.copy()
+    moved[nearest.lengths > 0] = nearest.items
+    members = one_hot(moved, close.shape[0]).T.tocsr()
+    ranked = best_per_row(close, 2 * size)
+    candidates = np.split(ranked.items, np.cumsum(ranked.lengths)[:-1])
+    blocks = []
+    for items, closest in zip(
+        np.split(members.indices, members.indptr[1:-1]), candidates, strict=True
+    ):
+        for core in np.array_split(items, len(items) // (3 * size // 2) + 1):
+            halo = closest[~np.isin(closest, core)][: 2 * size - len(core)]
+            if len(core):
+                blocks.append((np.append(core, halo), len(core)))
+    return blocks

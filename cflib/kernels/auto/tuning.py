@@ -28,7 +28,7 @@ START: Setting = {
 CLEAR_LEAD = 2.0
 # Part of the evidence goes to a smooth term, since the future drifts away from any validation.
 TIME_HEDGE = 0.1
-WALK_HEDGES = (0.35, 0.2)
+WALK_HEDGES = (0.35, 0.2, 0.1)
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,15 @@ def tune(
     tried = {"clusters": lists(side.tastes, TOP)}
     tried |= {name: lists(Tastes.popular(share), TOP) for name, share in side.items.shares.items()}
     tried["blend"] = blend_lists(setting, TOP)
+    if "walk" in sizes and "recent" not in sizes:
+        # The one-standard-error rule: the smoothest blend that validation cannot tell from the best.
+        sharpest = _metrics(tried["blend"], targets)
+        for share in WALK_HEDGES:
+            smoother = _hedged(setting, "walk", sizes, share)
+            table = blend_lists(smoother, TOP)
+            if not _leads(sharpest, _metrics(table, targets), 1.0):
+                setting, tried["blend"] = smoother, table
+                break
     metrics = {name: _metrics(table, targets) for name, table in tried.items()}
     rival = max(list(tried)[:-1], key=lambda name: metrics[name][:, 0].mean())
     if not _leads(metrics[rival], metrics["clusters"], CLEAR_LEAD):
