@@ -23,6 +23,11 @@ from cflib.stages.validation import Validation, choose_validation
 MIN_VALIDATION_USERS = 30
 # A random split that hides less of the entries than this is not worth a second fit.
 REFIT_SHARE = 0.01
+RECLUSTER_SHARE = 0.05
+# Where the clusters explain the pair counts to within this, B is not even solved. Small logs
+# always try it: there it is cheap, and noise can hide what it would add.
+MIN_UNEXPLAINED = 0.02
+SMALL_LOG = 2_000_000
 DESCRIPTIONS = {
     "blend": "a blend of item-to-item weights, {clusters:,} taste clusters and popularity",
     "clusters": "{clusters:,} taste clusters, as nothing else did clearly better",
@@ -38,10 +43,12 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
     tunable = len(validation.train) >= MIN_VALIDATION_USERS
     by_time = validation.split == "time"
     inner = validation.inner if tunable else histories
-    tastes = find_tastes(inner, options.seed)
+    tastes, unexplained = find_tastes(inner, options.seed)
     with stage("Solve item blocks"):
         items = _item_terms(inner, by_time)
-        blocks = plan_blocks(inner, items, tastes.labels, options.seed)
+        blocks = []
+        if unexplained >= MIN_UNEXPLAINED or inner.survey.entries < SMALL_LOG:
+            blocks = plan_blocks(inner, items, tastes.labels, options.seed)
         solved = solve_blocks(inner, items, blocks).frozen(histories.workspace)
         leverage = _leverage(solved, len(items.users))
     choice = Choice("blend", START, {})
@@ -49,24 +56,24 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
         with stage("Tune"):
             choice = _tuned(validation, ItemSide(items, tastes, leverage), solved)
 
+    # The final fit repeats only the parts for which the hidden entries matter.
     hidden = 1 - inner.survey.entries / histories.survey.entries
     refit = hidden > REFIT_SHARE or by_time
-    if refit:
-        tastes = find_tastes(histories, options.seed, start=tastes)
+    if refit and (choice.name == "clusters" or hidden > RECLUSTER_SHARE):
+        tastes, _ = find_tastes(histories, options.seed, start=tastes)
     scorer: Tastes | Blend = tastes
     if choice.name != "clusters":
         with stage("Build the blend"):
-            if refit:
-                items = _item_terms(histories, by_time)
-            weights = None
+            items, weights = _item_terms(histories, by_time), None
             if choice.name == "blend":
-                if refit and len(blocks) > 1 and by_time:
+                if by_time and len(blocks) > 1:
                     # Items that only the latest events know have no place in the blocks yet.
                     blocks = plan_blocks(histories, items, tastes.labels, options.seed)
                 solved = solve_blocks(histories, items, blocks) if refit else solved
                 weights, leverage = _weights(solved, choice.setting, items)
             scorer = ItemSide(items, tastes, leverage).blend(choice.setting, weights)
-    return Fitted(scorer, _findings(histories, validation, choice, scorer, len(tastes.shares)))
+    findings = _findings(validation, choice, scorer, len(tastes.shares))
+    return Fitted(scorer, findings)
 
 
 def _item_terms(histories: Histories, follow_time: bool) -> ItemTerms:
@@ -110,7 +117,6 @@ def _weights(
 
 
 def _findings(
-    histories: Histories,
     validation: Validation,
     choice: Choice,
     scorer: Tastes | Blend,

@@ -1,5 +1,7 @@
 """The `clusters` model: Kleinberg and Sandler's steps, with thresholds that the data sets."""
 
+from dataclasses import replace
+
 import numpy as np
 from pyspark.sql import functions as F
 
@@ -36,7 +38,7 @@ ONE_PASS_COVERAGE = 0.6
 
 
 def fit_clusters(histories: Histories, options: ModelOptions) -> Fitted:
-    tastes = find_tastes(histories, options.seed)
+    tastes, _ = find_tastes(histories, options.seed)
     summary = f"{len(tastes.shares):,} taste clusters."
     if tastes.focus == 0:
         summary = "the data confirms no taste clusters, so everyone gets what is popular."
@@ -48,14 +50,17 @@ def fit_popular(histories: Histories, options: ModelOptions) -> Fitted:
     return Fitted(Tastes.popular(histories.counts))
 
 
-def find_tastes(histories: Histories, seed: int, start: Tastes | None = None) -> Tastes:
-    """The clusters, or plain popularity where held-out users confirm none.
+def find_tastes(
+    histories: Histories, seed: int, start: Tastes | None = None
+) -> tuple[Tastes, float]:
+    """The clusters, or plain popularity where held-out users confirm none, and how much of
+    the pair counts they leave unexplained.
 
     The clusters of `start`, found on a part of these histories, stand in for the components.
     """
     counts, users = histories.counts, histories.survey.users
     if np.count_nonzero(counts) < 2 or not histories.survey.pairs(2):
-        return Tastes.popular(counts)
+        return Tastes.popular(counts), 0.0
     by_priority = _by_priority(counts, seed)
     judges = min(JUDGE_SHARE, MAX_JUDGES / users) if users >= MIN_USERS_TO_SPARE_JUDGES else 0.0
     heavy = by_priority[:HEAVY_ITEMS]
@@ -63,14 +68,15 @@ def find_tastes(histories: Histories, seed: int, start: Tastes | None = None) ->
     with stage("Refine clusters"):
         found = _refined(histories, by_priority, components, judges, seed)
     if found.focus == 0:
-        return Tastes.popular(counts)
+        return Tastes.popular(counts), found.unexplained
     with stage("Reassign items"):
         labels, confidence = reassign_all(histories, found.labels, found.focus)
         if counts[found.labels >= 0].sum() < ONE_PASS_COVERAGE * counts.sum():
             labels, confidence = reassign_all(histories, compact(labels), found.focus)
     placed = labels >= 0
     labels[~placed] = np.bincount(labels[placed], counts[placed]).argmax()
-    return Tastes.of(counts, _numbered_by_size(labels, counts), confidence * placed, found.focus)
+    tastes = Tastes.of(counts, _numbered_by_size(labels, counts), confidence * placed, found.focus)
+    return tastes, found.unexplained
 
 
 def _by_priority(counts: np.ndarray, seed: int) -> np.ndarray:
@@ -135,7 +141,7 @@ def _refined(
     )
     labels = np.full(len(counts), -1)
     labels[items] = found.labels
-    return Clustering(labels, found.focus)
+    return replace(found, labels=labels)
 
 
 def _numbered_by_size(labels: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -31,7 +31,8 @@ MOST_RIDGE_WEIGHTS = 1100
 MOST_WALK_WEIGHTS = 100
 # A task whose items have more picks than this takes a sample of the users.
 TASK_ENTRIES = 12_000_000
-LAYOUT_ENTRIES = 30_000_000
+# Blocks are laid out from a sample with this many entries for each item.
+LAYOUT_ENTRIES = 100
 
 
 def plan_blocks(
@@ -41,7 +42,9 @@ def plan_blocks(
     if n_items <= ONE_BLOCK:
         return [(np.arange(n_items, dtype=np.int32), n_items)]
     size = int(np.clip(math.sqrt(SOLVER_WORK / n_items), *CORE_SIZES))
-    sample = histories.sample(LAYOUT_ENTRIES / histories.survey.entries).map(layout.short_picks)
+    sample = histories.sample(
+        min(LAYOUT_ENTRIES * n_items, TASK_ENTRIES) / histories.survey.entries
+    ).map(layout.short_picks)
     links = sample.map(lambda picks: layout.cluster_links(picks, labels)).total(histories.n_blocks)
     places = layout.chain(links)[labels]
     line = np.argsort(places, kind="stable").astype(np.int32)
@@ -67,6 +70,8 @@ def plan_blocks(
 def solve_blocks(
     histories: Histories, items: ItemTerms, blocks: list[ItemBlock]
 ) -> Parcels[Solved]:
+    if not blocks:
+        return Parcels.numbered(histories.workspace.spark, 1).map(lambda _: Solved.nothing())
     ridge_kept = _shared_out(items.users, RIDGE_WEIGHTS, MOST_RIDGE_WEIGHTS)
     walk_kept = _shared_out(items.users, WALK_WEIGHTS, MOST_WALK_WEIGHTS)
     typical = items.typical_degree

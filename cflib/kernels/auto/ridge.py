@@ -65,6 +65,14 @@ class Solved:
             np.concatenate([part.leverage for part in parts]),
         )
 
+    @classmethod
+    def nothing(cls) -> Self:
+        items, values = np.empty(0, np.int32), np.empty(0, np.float32)
+        ridge, walk = (
+            Edges(items, items, dict.fromkeys(names, values)) for names in (RIDGES, ["walk"])
+        )
+        return cls(ridge, walk, items, values)
+
     def leaving(self, sources: np.ndarray) -> Self:
         """Only the edges from the items that this mask marks."""
         ridge, walk = (e.take(np.flatnonzero(sources[e.sources])) for e in (self.ridge, self.walk))

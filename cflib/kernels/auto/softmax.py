@@ -56,7 +56,8 @@ def fit_softmax(
         return float(value), gradient + 2 * PENALTY * point
 
     names = [*inner, *outer]
-    start = np.concatenate([[1, 2], np.zeros(len(names) - 1)])
+    start = np.zeros(1 + len(names))
+    start[[0, 1 + inside.any(axis=1).argmax()]] = 1, 2
     bounds = [(0.05, None), *((0 if name in NEVER_NEGATIVE else None, None) for name in names)]
     limits = {"maxfun": EVALUATIONS, "ftol": 1e-6}
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x

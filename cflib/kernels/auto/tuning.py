@@ -114,7 +114,7 @@ def _fit(
             setting = {name: setting[name] * strength for name in terms.weights} | second
     setting["log_users"] -= setting["slope"] * terms.mean_log_length
     evidence = np.abs(mixed(setting, inner))[items >= 0].mean()
-    smooth = [name for name in ("walk", "recent") if name in inner]
+    smooth = [name for name in ("walk", "recent") if name in inner and inner[name].any()]
     return setting, {
         name: float(evidence / (inner[name][items >= 0].mean() + 1e-12)) for name in smooth
     }

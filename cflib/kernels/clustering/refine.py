@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import one_hot
+from cflib.kernels.arrays import one_hot, run_numbers
 from cflib.kernels.clustering import moves
 from cflib.kernels.clustering.likelihood import Pooled
 
@@ -14,12 +14,14 @@ MAX_CYCLES = 12
 MIN_GAIN = 0.003
 # The focus must stand this many standard errors above 0 before users are told apart at all.
 SIGNIFICANCE = 2.0
+CHECKED_PAIRS = 2_000_000
 
 
 @dataclass(frozen=True)
 class Clustering:
     labels: np.ndarray  # per item; -1 where the item met no other
     focus: float  # 1 / alpha_0, measured on held-out users
+    unexplained: float  # see `_unexplained`
 
 
 def pair_table(picks: sparse.csr_array) -> sparse.csr_array:
@@ -50,7 +52,7 @@ def refine(
     rng = np.random.default_rng(seed)
     pairs, judge = pair_table(fitting), pair_table(held_out)
     if not pairs.data.any():
-        return Clustering(np.zeros(len(seeds), np.int64), 0.0)
+        return Clustering(np.zeros(len(seeds), np.int64), 0.0, np.inf)
     item_shares = (fitting.sum(axis=0) + held_out.sum(axis=0)).astype(np.float64)
     item_shares /= item_shares.sum()
 
@@ -73,7 +75,8 @@ def refine(
         labels = moves.split(pairs, labels, rng)
     best = moves.dissolve(moves.pool(judge, best), item_shares, best)
     focus = _confirmed_focus(held_out, item_shares, best)
-    return Clustering(moves.reassign(pairs + judge, item_shares, best, rng), focus)
+    unexplained = _unexplained(pairs, judge, item_shares, best)
+    return Clustering(moves.reassign(pairs + judge, item_shares, best, rng), focus, unexplained)
 
 
 def _largest_seeds(seeds: np.ndarray, item_shares: np.ndarray) -> np.ndarray:
@@ -98,3 +101,27 @@ def _confirmed_focus(picks: sparse.csr_array, item_shares: np.ndarray, labels: n
         return 0.0
     variance = ((excess - totals * excess.sum() / totals.sum()) ** 2).sum()
     return pooled.focus() * max(0.0, 1 - SIGNIFICANCE**2 * variance / excess.sum() ** 2)
+
+
+def _unexplained(
+    pairs: sparse.csr_array, judge: sparse.csr_array, item_shares: np.ndarray, labels: np.ndarray
+) -> float:
+    """An upper bound on how much single pairs say about held-out users, beyond the clusters.
+
+    It asks whether pairs that beat the clusters' prediction do so again among the held-out users:
+    near 0 if the clusters are the whole truth, and 0.5 if those pairs recur 50% too often.
+    """
+    labels = labels + 1
+    pooled = moves.pool(pairs, labels)
+    shares = np.bincount(labels, item_shares)
+    chance = np.outer(shares, shares) - np.diag(np.bincount(labels, item_shares**2))
+    rate = pooled / np.maximum(chance, 1e-30)
+    rows = np.arange(0, len(labels), pairs.nnz // CHECKED_PAIRS + 1)
+    some, judged = pairs[rows], judge[rows]
+    total = some.sum()
+    a, b = rows[run_numbers(np.diff(some.indptr))], some.indices
+    expected = item_shares[a] * item_shares[b] * rate[labels[a], labels[b]]
+    some.data = some.data / (expected + 1)
+    by_chance = some.data @ expected * judged.sum() / max(total, 1e-30)
+    seen = (some * judged).data
+    return float((seen.sum() + 3 * np.sqrt(seen @ seen + 1)) / max(by_chance, 1e-30) - 1)
