@@ -21,7 +21,7 @@ from cflib.options.events import EventOptions, ReaderOptions
 
 RUN_FORMAT = 1
 # Options that name something the job reads, which its output must therefore leave alone.
-SOURCES = ("input", "test", "truth", "from_", "items", "users", "allow", "deny", "pairs")
+SOURCES = ("input", "test", "truth", "from_", "items", "users", "allow", "deny", "pairs", "weights")
 
 
 @dataclass

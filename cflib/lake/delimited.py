@@ -83,11 +83,11 @@ def _refuse_other_content(head: list[str], shown: str, id_list: bool) -> None:
         if id_list:
             return
         raise InputError(f"{shown} is empty. Check the path, and that the export finished.")
-    is_binary = any("\0" in line.strip("\0") for line in head[:2])
+    is_binary = any("\0" in line for line in head)
     for start, problem in _SIGNATURES.items():
         if f"{head[0]}\n".startswith(start) and (is_binary or not start[:3].isalpha()):
             raise InputError(f"{shown} {problem}.")
-    if is_binary:
+    if re.search(r"[\0\x02-\x08\x0e-\x1a]", head[0].strip("\0")):
         raise InputError(
             f"{shown} is not UTF-8 text. Save it as UTF-8, or give its --format, or its encoding, "
             "as in --reader-option encoding=UTF-16."
@@ -133,8 +133,9 @@ def _is_data(layout: Layout, shown: str, drop_broken: bool) -> Column:
     for row in layout.title if layout.header is None else [*layout.title, layout.header]:
         kept = kept.when(equals(row), False)
     if layout.header is not None and layout.width > 1:
-        names = [name for name in layout.header if name]
-        is_header = reduce(add, (F.when(f.isin(names), 1).otherwise(0) for f in fields)) > 1
+        names = sorted({case for n in layout.header if n for case in (n, n.lower(), n.upper())})
+        named = reduce(add, (F.when(field.isin(names), 1).otherwise(0) for field in fields))
+        is_header = named > max(1, layout.width // 2)
         cure = "Give all files the same columns, in the same order."
         kept = kept.when(is_header, refused("is a header that differs from the first", cure))
     cure = (

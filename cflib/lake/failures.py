@@ -20,6 +20,9 @@ _KNOWN = {
         "The input has nanosecond timestamps, as pandas writes them. "
         "Set spark.sql.legacy.parquet.nanosAsLong=true."
     ),
+    r"Unable to infer schema for (Parquet|ORC)": (
+        "The input's {0} files are empty. Check the path, and that the export finished."
+    ),
     r"Unescaped quote character": (
         "A quoted field holds a stray quote. Repair the file, or if quotes are part of the text, "
         "add --reader-option quote="
@@ -35,6 +38,9 @@ _KNOWN = {
         f"Cannot read {{0}}. {_DAMAGED}"
     ),
     r"(\S+) is not a Parquet file": f"Cannot read {{0}}. {_DAMAGED}",
+    r"Unexpected end of input stream|incorrect header check|not a gzip file": (
+        f"Cannot unpack the input. {_DAMAGED}"
+    ),
     r"CAST_INVALID_INPUT\] (The value .*? cannot be cast to \S+)": (
         "{0}. Columns of delimited text are text: in --where, write try_cast(price AS double)."
     ),

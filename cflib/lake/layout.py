@@ -15,6 +15,9 @@ NO_SEPARATOR = "\x1f"
 MAX_TITLE_ROWS = 50
 # Names that only a list of ids has above it.
 LIST_HEADERS = ("id", "ids", "users", "items", "userids", "itemids")
+# Excel's `sep=;` line, and the fence around text copied from a web page.
+_NOTE = re.compile(r"sep=.|```\w*")
+_NUMBER = "9"
 
 Row = list[str]
 
@@ -22,7 +25,7 @@ Row = list[str]
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    title: list[Row]  # the rows above the table
+    title: list[Row]  # rows that are no part of the table
     header: Row | None
     rows: list[Row]  # the first rows of data
 
@@ -48,25 +51,53 @@ def find_layout(
     """`named` are the columns that the user asked for; an `id_list` may be one id a line."""
     known = {plain(name) for name in named if not is_position(name)}
     known.update(*SPELLINGS.values(), LIST_HEADERS if id_list else ())
-    separator = separator or _separator(lines, id_list)
+    notes = [line for line in lines if _NOTE.fullmatch(line)]
+    lines = [line for line in lines if line not in notes]
+    told = next((note[-1] for note in notes if "=" in note and note[-1] in "".join(lines)), None)
+    separator = separator or told or _separator(lines, id_list)
     rows = _split(lines, separator)
     if separator == NO_SEPARATOR or not rows:
-        return _one_column(rows, known)
-    scores = [len(known.intersection(map(plain, row))) for row in rows[:MAX_TITLE_ROWS]]
+        start, has_header = _start_of_list(rows, known)
+    else:
+        start, has_header = _start_of_table(rows, known, has_header, id_list)
+    title = _split(notes, separator) + rows[:start]
+    if not has_header:
+        return Layout(separator, title, None, rows[start:])
+    return Layout(separator, title, rows[start], [r for r in rows[start:] if r != rows[start]])
+
+
+def _start_of_table(
+    rows: list[Row], known: set[str], has_header: bool | None, id_list: bool
+) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header."""
+    for position, row in enumerate(rows[:MAX_TITLE_ROWS] if has_header is not False else []):
+        # One usual name could be a value, as in `7,12,product`, and so could two beside a number.
+        names = len(known.intersection(map(plain, row)))
+        if names > 1 and (position == 0 or _NUMBER not in map(_shape, row)):
+            return position, True
     width = _usual_width(rows)[0]
     start = next((i for i, row in enumerate(rows) if len(row) >= width and any(row[1:])), 0)
-    best = scores.index(max(scores))
-    # One usual name could be a value, as in `7,12,product`.
-    if has_header is not False and scores[best] > 1:
-        start, has_header = best, True
-    elif has_header is None:
-        has_header = _is_header(rows[start], rows[start + 1 :], known)
-        if id_list and rows[start][0] and known.isdisjoint(map(plain, rows[start])):
-            has_header = False
-    if not has_header:
-        return Layout(separator, rows[:start], None, rows[start:])
-    data = [row for row in rows[start + 1 :] if row != rows[start]]
-    return Layout(separator, rows[:start], rows[start], data)
+    top, below = rows[start], rows[start + 1 :]
+    if has_header is None:
+        could_be_ids = id_list and top[0] and known.isdisjoint(map(plain, top))
+        has_header = not could_be_ids and _is_header(top, below, known)
+    # Short rows of data are no title.
+    while not has_header and start and any(rows[start - 1][1:]):
+        if _is_header(rows[start - 1], rows[start:], known):
+            break
+        start -= 1
+    return start, has_header
+
+
+def _start_of_list(rows: list[Row], known: set[str]) -> tuple[int, bool]:
+    """Only a usual or a chosen name makes a header, so that no id is lost as one."""
+    for position, row in enumerate(rows[:MAX_TITLE_ROWS]):
+        if plain(row[0]) in known:
+            return position, True
+        is_title = " " in row[0] or not plain(row[0])
+        if not is_title:
+            break
+    return 0, False
 
 
 def _separator(lines: list[str], id_list: bool) -> str:
@@ -74,8 +105,6 @@ def _separator(lines: list[str], id_list: bool) -> str:
 
     csv.Sniffer cannot do this: it knows no `::`, and a title or a decimal comma misleads it.
     """
-    if lines and (told := re.fullmatch(r'"?sep=(.)"?', lines[0])):
-        return told[1]
     agreeing = {one: _usual_width(_split(lines, one))[1] for one in (*SEPARATORS, " ")}
     best = max(SEPARATORS, key=agreeing.__getitem__)
     if id_list:
@@ -113,21 +142,11 @@ def _is_header(top: Row, below: list[Row], known: set[str]) -> bool:
     """A row with few usual names is a header unless a field looks like the values under it."""
     for position, field in enumerate(top):
         column = (row[position] for row in below if position < len(row) and row != top)
-        if field and plain(field) not in known and _shape(field) in {"9", *map(_shape, column)}:
+        if field and plain(field) not in known and _shape(field) in {_NUMBER, *map(_shape, column)}:
             return False
     return True
 
 
 def _shape(value: str) -> str:
-    return re.sub(r"[-+]?\d[\d.,]*", "9", value)
-
-
-def _one_column(rows: list[Row], known: set[str]) -> Layout:
-    """Only a usual or a chosen name makes a header, so that no id is lost as one."""
-    for position, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if plain(row[0]) in known:
-            return Layout(NO_SEPARATOR, rows[:position], row, rows[position + 1 :])
-        is_title = " " in row[0] or not plain(row[0])
-        if not is_title:
-            break
-    return Layout(NO_SEPARATOR, [], None, rows)
+    """The value with its numbers masked, so that u17 and u5 look alike."""
+    return re.sub(r"[-+]?\d[\d.,]*", _NUMBER, value)

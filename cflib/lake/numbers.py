@@ -8,29 +8,29 @@ from pyspark.sql import types as T
 from cflib.errors import InputError
 from cflib.lake.sql import examples_of, literal, matches, quoted, sample_of
 
-PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# The limits on digits keep every match finite.
+_EXPONENT = r"([eE][-+]?0?\d\d?)?$"
+PLAIN = rf"^[-+]?(\d{{1,60}}(\.\d*)?|\.\d+){_EXPONENT}"
 # Spaces, no-break spaces and apostrophes only ever separate thousands.
 _GAPS = " \u00a0\u202f'\u2019"
-_WITH_POINT = rf"^[-+]?([1-9]\d{{0,2}}([,{_GAPS}]\d{{3}})+|\d+)(\.\d+)?([eE][-+]?\d+)?$"
-_WITH_COMMA = rf"^[-+]?([1-9]\d{{0,2}}([.{_GAPS}]\d{{3}})+|\d+)(,\d+)?([eE][-+]?\d+)?$"
+_WITH_POINT = rf"^[-+]?([1-9]\d{{0,2}}([,{_GAPS}]\d{{3}}){{1,20}}|\d{{1,60}})(\.\d+)?{_EXPONENT}"
+_WITH_COMMA = rf"^[-+]?([1-9]\d{{0,2}}([.{_GAPS}]\d{{3}}){{1,20}}|\d{{1,60}})(,\d+)?{_EXPONENT}"
 _POINT_ONLY = f"(?={_WITH_POINT})(?!{_WITH_COMMA})"
 _COMMA_ONLY = f"(?={_WITH_COMMA})(?!{_WITH_POINT})"
-_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[,.]\d{3}$"
 
 
 def number_in(table: DataFrame, name: str, decimal: str | None = None) -> str:
     """SQL for the column as a finite double, else null. A text column costs a look at its rows."""
     kind, column = table.schema[name].dataType, quoted(name)
     if isinstance(kind, T.StringType):
-        number = _from_text(f"trim({column})", decimal or _decimal_mark(table, name))
-    elif isinstance(kind, T.NumericType | T.NullType):
-        number = f"double({column})"
-    else:
+        return _from_text(f"trim({column})", decimal or _decimal_mark(table, name))
+    if not isinstance(kind, T.NumericType | T.NullType):
         raise InputError(
             f"Column {name!r} holds {kind.simpleString()} values, not numbers. "
             "Cast it, or name another column."
         )
-    return f"nanvl({number} + 0 * {number}, NULL)"  # 0 × infinity is NaN
+    return f"if(abs(double({column})) < double('inf'), double({column}), NULL)"
 
 
 def _from_text(text: str, decimal: str | None) -> str:
@@ -50,14 +50,19 @@ def _from_text(text: str, decimal: str | None) -> str:
 
 def _decimal_mark(table: DataFrame, name: str) -> str | None:
     text = f"trim({quoted(name)})"
-    if not any("," in row.text for row in sample_of(table, text).collect()):
+    values = [row.text for row in sample_of(table, text).collect()]
+    # Where every value has three decimals, 1.200 is no thousand; beside a bare 3 it may be.
+    may_be_thousands = any(map(str.isdecimal, values)) and any(
+        re.match(_AMBIGUOUS, value) for value in values
+    )
+    if not may_be_thousands and not any("," in value for value in values):
         return None
     point, comma, ambiguous = examples_of(table, text, _POINT_ONLY, _COMMA_ONLY, _AMBIGUOUS)
     if bool(point) != bool(comma):
         return "point" if point else "comma"
     if ambiguous:
         raise InputError(
-            f"Column {name!r} holds {ambiguous!r}, where the comma may mark decimals or thousands. "
+            f"Column {name!r} holds {ambiguous!r}, whose mark may be for decimals or thousands. "
             "Give the decimal mark: --decimal comma, or --decimal point."
         )
     return None

@@ -1,12 +1,12 @@
 """Opening a table: a file, a glob, a folder, a catalog table or any other source of Spark's."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatch
 
 from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from cflib.columns import listed
@@ -62,7 +62,10 @@ def files_at(spark: SparkSession, path: str) -> list[Location]:
 def _is_table(spark: SparkSession, path: str) -> bool:
     if not re.fullmatch(_TABLE_NAME, path) or format_by_name(path) or files_at(spark, path):
         return False
-    return spark.catalog.tableExists(path)
+    try:
+        return spark.catalog.tableExists(path)
+    except AnalysisException:  # there is no such catalog
+        return False
 
 
 def _read_files(
@@ -82,40 +85,49 @@ def _read_files(
     if first.is_folder():
         if kind is None and (source := table_format(first)):
             return spark.read.format(source).options(**given).load(uri)
-        names = _data_files(first, given)
+        folder, names = _data_files(first, given)
     elif is_hidden(first.name):
         raise InputError(f"Spark skips files whose names start with _ or a dot. Rename {path}.")
     else:
-        names = [first.name]
+        folder = first.parent
+        names = [one.name for one in found if one.uri == f"{folder.uri}/{one.name}"] or [first.name]
     if not names and not id_list:
         raise InputError(f"{path} holds no data files. Check the path, and that it was loaded.")
-    kind = kind or (names and format_by_name(names[0])) or _format_by_content(spark, uri, given)
-    if kind == "csv":
-        return read_delimited(spark, uri, path, given, named, id_list)
-    if kind == "json":
-        return _read_json(spark, uri, path, given, id_list)
-    return spark.read.format(kind).options(**given).load(uri)
+    found_kind = kind or format_by_name("".join(names[:1])) or _format_by_content(spark, uri, given)
+
+    def read(files: str) -> DataFrame:
+        if found_kind == "csv":
+            return read_delimited(spark, files, path, given, named, id_list)
+        if found_kind == "json":
+            return _read_json(spark, files, path, given, id_list)
+        return spark.read.format(found_kind).options(**given).load(files)
+
+    _refuse_several_tables(folder, [name for name in names if not is_hidden(name)], read)
+    return read(uri)
 
 
-def _data_files(folder: Location, given: dict[str, str]) -> list[str]:
-    """The names of some of a folder's files, which must all be parts of one table."""
+def _data_files(folder: Location, given: dict[str, str]) -> tuple[Location, list[str]]:
     lowered = {key.lower(): value for key, value in given.items()}
     folder, names = first_files(folder, lowered.get("recursivefilelookup", "").lower() == "true")
-    names = [name for name in names if fnmatch(name, lowered.get("pathglobfilter", "*"))]
-    kinds = {format_by_name(name) for name in names}
-    mixed = len(kinds) > 1
+    return folder, [name for name in names if fnmatch(name, lowered.get("pathglobfilter", "*"))]
+
+
+def _refuse_several_tables(
+    folder: Location, names: list[str], read: Callable[[str], DataFrame]
+) -> None:
+    """Spark would take the columns from one file, and force the others into them."""
+    mixed = len({format_by_name(name) for name in names}) > 1
     # Parts are numbered or dated. Files with plain names may be tables of their own.
     plain = [name for name in names if not re.search(r"\d", name)][:MAX_SHOWN]
-    if not mixed and len(plain) > 1 and (kind := kinds.pop()) in ("parquet", "orc"):
-        reader = folder.spark.read.format(kind)
-        columns = [set(reader.load(_no_glob((folder / name).uri)).columns) for name in plain]
+    if not mixed and len(plain) > 1:
+        tables = (read(_no_glob((folder / name).uri)) for name in plain)
+        columns = [set(map(str.lower, table.columns)) for table in tables]
         mixed = len(set.intersection(*columns)) < min(map(len, columns))
     if mixed:
         raise InputError(
             f"{folder} holds {listed(names[:MAX_SHOWN])}, which are not parts of one table. "
-            f"Give one file, or a pattern such as '{folder / '*.csv'}'."
+            f"Give one file, or a pattern such as '{folder / 'events*'}'."
         )
-    return names
 
 
 def _no_glob(uri: str) -> str:
@@ -155,4 +167,5 @@ def _explained(what: str, cure: str) -> Iterator[None]:
         with input_faults():
             yield
     except (PySparkException, Py4JJavaError) as error:
-        raise InputError(f"{what}: {first_line(error)}. {cure}") from error
+        cause = first_line(error).partition(" SQLSTATE")[0].rstrip(".")
+        raise InputError(f"{what}: {cause}. {cure}") from error

@@ -127,8 +127,11 @@ def _date_order(table: DataFrame, name: str, text: str) -> str:
 
 def _standard(text: str) -> str:
     """ISO 8601 or epoch seconds. The guards matter: a bare cast reads 08:26 as today's."""
+    # The commonest spelling is known by its outline, which is faster than a regular expression.
+    usual = f"length({text}) = 19 AND substr({text}, 5, 1) = '-' AND substr({text}, 17, 1) = ':'"
+    wall_clock = _as_utc(f"try_cast({text} AS timestamp_ntz)")
     return (
-        f"CASE WHEN {matches(text, _ISO)} THEN {_as_utc(f'try_cast({text} AS timestamp_ntz)')} "
+        f"CASE WHEN {usual} OR {matches(text, _ISO)} THEN {wall_clock} "
         f"WHEN {matches(text, _ISO_WITH_ZONE)} THEN double(try_cast({text} AS timestamp)) "
         f"WHEN {matches(text, _EPOCH_SECONDS)} THEN try_cast({text} AS double) END"
     )

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from helpers import lists_of, planted_rows
 
+from cflib.cli.context import Context
+from cflib.cli.display import Display
 from cflib.cli.secrets import without_secrets
 
 
@@ -51,6 +53,15 @@ def test_online_retail_as_published(run_on, real_data, tmp_path):
     lists = run_on(raw, *columns)
     rows = pd.read_csv(raw, dtype={"CustomerID": str}).dropna(subset="CustomerID")
     assert set(lists) == set(rows[rows.Quantity > 0].CustomerID)
+
+
+def test_reader_options_reach_test_events_but_where_only_the_input(spark, tmp_path):
+    (tmp_path / "e.csv").write_text("user,item\n1,a\n2,NULL\n")
+    settings = dict.fromkeys(("input", "test", "pairs"), str(tmp_path / "e.csv"))
+    reading = {"where": "user = '1'", "reader_option": ("nullValue=NULL",)}
+    job = Context(spark, "evaluate", settings | reading, Display())
+    items = [[row.item for row in job.read(option).collect()] for option in settings]
+    assert items == [["a"], ["a", None], ["a", "NULL"]]
 
 
 def test_a_database_is_read_and_its_password_is_kept_nowhere(spark, cflib_cli, tmp_path):

@@ -79,7 +79,8 @@ def test_unusable_columns_are_named(spark, schema, options, message):
     [
         (["3,5", "1.200", "1\u00a0234,5", "2"], {}, [3.5, 1200, 1234.5, 2]),
         (["3.5", "1,200", "1,234.5", "1e2"], {}, [3.5, 1200, 1234.5, 100]),
-        (["1.500", " 2 "], {}, [1.5, 2]),
+        (["1.500", " 2.000 "], {}, [1.5, 2]),
+        (["1.500", "2", "0.25"], {}, [1.5, 2, 0.25]),
         (["1,500"], {"decimal": "comma"}, [1.5]),
     ],
 )
@@ -89,9 +90,10 @@ def test_either_decimal_mark(spark, texts, options, numbers):
     assert [row["count"] for row in events.collect()] == numbers
 
 
-def test_a_comma_that_could_be_either_is_refused(spark):
-    with pytest.raises(InputError, match=r"'1,200'.*--decimal"):
-        cleaned(spark, [(1, 1, "1,200"), (1, 1, "3")], "user int, item int, count string")
+@pytest.mark.parametrize("text", ["1,200", "1.200"])
+def test_a_mark_that_could_be_either_is_refused(spark, text):
+    with pytest.raises(InputError, match=f"'{text}'.*--decimal"):
+        cleaned(spark, [(1, 1, text), (1, 1, "3")], "user int, item int, count string")
 
 
 def test_whole_floats_are_ids_unless_rounding_may_have_merged_them(spark):

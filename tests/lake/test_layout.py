@@ -19,6 +19,8 @@ from cflib.lake.layout import NO_SEPARATOR, find_layout
         ),
         ("Sales, by day\nwho\twhat\n1\ta", "\t", ["who", "what"], ["1", "a"]),
         ("ann,tea\nbob,tea", ",", None, ["ann", "tea"]),
+        ("1,2\n1,3,5\n2,3,4", ",", None, ["1", "2"]),
+        ("1,2,a,b\n1,3,user,item", ",", None, ["1", "2", "a", "b"]),
         ("u1,i1\nu2,i2", ",", None, ["u1", "i1"]),
         ("1,2,page\n3,4,product", ",", None, ["1", "2", "page"]),
         (",user,item\n0,1,a", ",", ["", "user", "item"], ["0", "1", "a"]),
@@ -33,6 +35,8 @@ def test_separator_header_and_first_row(text, separator, header, first):
     ("text", "ids"),
     [
         ("POST\n85123\n22423", ["POST", "85123", "22423"]),
+        ("```csv\nitem\n1\n```", ["1"]),
+        ("sep=,\nitem\n1", ["1"]),
         ("Item ID\n1", ["1"]),
         ("StockCode\n1", ["1"]),
         ("Items to leave out\nitem\n1", ["1"]),

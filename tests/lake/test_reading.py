@@ -50,6 +50,7 @@ def pairs(spark, path, **options):
         ("e.txt", "who.id what\n007 a\n12 é", {"user_col": "who.id", "item_col": "what"}),
         ("e.csv", '\ufeff"user",note,item\n007,"x\n1,""2"",3",a\n12,7" wide,é', {}),
         ("e.csv", 'user,note,item\n007,"a \\"b, c",a\n12,,é', {}),
+        ("e.csv", "user,item,from,to\n007,a,user,item\n12,é,x\0,y", {}),
         ("e.csv", CSV + "1,2,3", {"reader_option": "mode=DROPMALFORMED"}),
         ("e.csv", CSV.encode("utf-16"), {"reader_option": "encoding=UTF-16"}),
         ("e.csv", CSV + "3,b", {"where": "item != 'b'"}),
@@ -115,6 +116,7 @@ def test_plain_parquet_costs_no_job_beyond_sparks_own(spark, tmp_path):
     ("files", "path", "message"),
     [
         ({"e.parquet": CSV}, "e.parquet", "damaged, unfinished or in another format"),
+        ({"e.parquet": ""}, "e.parquet", "empty|damaged"),
         ({"e.orc": CSV}, "e.orc", "Cannot read .*e.orc"),
         ({"e.csv": parquet()}, "e.csv", "is Parquet, not text"),
         ({"e.xlsx": b"PK\x03\x04\0\0x"}, "e.xlsx", "save it as CSV"),
@@ -127,6 +129,7 @@ def test_plain_parquet_costs_no_job_beyond_sparks_own(spark, tmp_path):
         ({"e.csv": CSV + "3,salt, fine"}, "e.csv", "row '3,salt,fine' has over 2 fields"),
         ({"e.csv": CSV + '3,"b\n4,c'}, "e.csv", "quote is never closed: '3,\"b'"),
         ({"1.csv": CSV, "2.csv": "item,user\na,1"}, "", "header that differs"),
+        ({"events.csv": CSV, "items.csv": "item,title\na,b"}, "*.csv", "not parts of one table"),
         ({"events/0.csv": CSV, "truth/0.csv": CSV}, "", "Give one, such as .*/events;"),
         (
             {"events.parquet": parquet(), "items.parquet": parquet(pa.table({"title": ["a"]}))},
