@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint java
+.PHONY: install demo test test-platforms test-full lint java
 
 install: .venv/installed
 
@@ -21,6 +21,26 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+# The library over Spark Connect, with and without caching, and on PySpark 3.5.
+QUICK := -k "(auto and (saved or shuffled or reasons)) or ids_keep or closure"
+LIBRARY := tests/models/test_contract.py tests/lake/test_shipping.py
+test-platforms: install .venv/spark3/installed
+	$(BIN)/pytest --connect --no-caching --ansi off $(LIBRARY) $(QUICK)
+	.venv/spark3/bin/pytest --ansi on $(LIBRARY) $(QUICK)
+
+test-full: install .venv/spark3/installed
+	$(BIN)/pytest -m ""
+	$(BIN)/pytest --ansi off
+	.venv/spark3/bin/pytest --ansi off
+	.venv/spark3/bin/pytest --ansi on
+	$(BIN)/pytest --connect $(LIBRARY)
+	$(BIN)/pytest --connect --no-caching $(LIBRARY)
+
+.venv/spark3/installed: .venv/installed
+	$(PYTHON) -m venv .venv/spark3
+	.venv/spark3/bin/pip install --quiet 'pyspark==3.5.*' --editable '.[test]'
+	@touch $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,6 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
+TEST = ["pytest", "chispa", "psutil"]
 
 setup(
     name="cflib",
@@ -23,16 +24,9 @@ setup(
         "pandas>=2.2,<3",
     ],
     extras_require={
-        "dev": [
-            "pyspark[connect]",
-            "pytest",
-            "chispa",
-            "ruff",
-            "mypy",
-            "import-linter",
-            "psutil",
-            "matplotlib",
-        ],
+        "test": TEST,
+        "dev": [*TEST, "pyspark[connect]", "ruff", "mypy", "import-linter", "matplotlib"],
+        "benchmarks": ["psutil", "matplotlib", "implicit"],
     },
     entry_points={"console_scripts": ["cflib = cflib.cli.main:main"]},
 )

@@ -6,18 +6,24 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from cflib import __version__
 from cflib.cli.display import Display
+from cflib.cli.guards import refuse_half_loaded
 from cflib.cli.secrets import without_secrets
 from cflib.errors import InputError
 from cflib.lake.files import Location
 from cflib.lake.formats import format_by_name
-from cflib.lake.publishing import publishing
+from cflib.lake.publishing import earlier_run, publishing
 from cflib.lake.reading import files_at, read_table
+from cflib.lake.tables import check_table, write_table
 from cflib.options.declaring import Options
 from cflib.options.events import EventOptions, ReaderOptions
+from cflib.progress import stage
+from cflib.stages.change import list_change
 
 RUN_FORMAT = 1
 # Options that name something the job reads, which its output must therefore leave alone.
@@ -49,7 +55,9 @@ class Context:
     @contextmanager
     def output(self) -> Iterator[Location]:
         """The folder to fill. On success it gets run.json and is published."""
-        target = Location(self.spark, self.settings["output"])
+        target, table = self._target, self.settings.get("output_table")
+        if table is not None:
+            check_table(self.spark, table, self.settings["overwrite"])
         with publishing(target, self.settings["overwrite"], self._sources()) as folder:
             given = without_secrets(self.settings)
             # Tables in executors' memory die with an executor, so a cluster keeps them in files.
@@ -59,7 +67,31 @@ class Context:
                 self.settings["scratch"] = scratch.uri
             yield folder
             scratch.remove()
-            (folder / "run.json").write_json(self._record(given, folder.names()))
+            self.check_input(self.results)
+            self._measure_change(folder)
+            files = [name for name in folder.names() if not name.startswith("_")]
+            (folder / "run.json").write_json(self._record(given, files))
+        if table is not None:
+            with stage("Write the table"):
+                rows = target / ("predictions" if "predictions" in files else "recommendations")
+                write_table(self.spark.read.parquet(rows.uri), table)
+
+    def check_input(self, results: dict[str, Any]) -> None:
+        """Refuse to replace a result with one from far less input. Early calls save work."""
+        if not self.settings.get("force", True) and (earlier := earlier_run(self._target)):
+            refuse_half_loaded(earlier, results, self.settings["output"])
+
+    @property
+    def _target(self) -> Location:
+        return Location(self.spark, self.settings["output"])
+
+    def _measure_change(self, folder: Location) -> None:
+        lists = [place / "recommendations" for place in (self._target, folder)]
+        if all(place.exists() for place in lists):
+            # Yesterday's lists may be damaged, which is no reason to withhold today's.
+            with stage("Compare with the last run"), suppress(PySparkException, Py4JJavaError):
+                old, new = (self.spark.read.parquet(place.uri) for place in lists)
+                self.results["change"] = list_change(old, new, self.results["lists"]["users"])
 
     def _sources(self) -> list[Location]:
         found = []

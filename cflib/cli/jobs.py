@@ -8,6 +8,7 @@ from cflib.options.declaring import Options, option
 from cflib.options.events import EventOptions, ReaderOptions
 from cflib.options.models import EvaluateOptions, FitOptions, ModelOptions
 from cflib.options.planting import PlantOptions
+from cflib.options.publishing import PublishOptions, QualityGateOptions
 from cflib.options.ratings import GateOptions, RatingOptions
 
 
@@ -89,11 +90,11 @@ class Job:
 
 
 _INPUT = (InputOptions, ReaderOptions)
-_LISTS = (ListOptions, SideFileOptions, EventOptions, SparkOptions)
+_LISTS = (ListOptions, SideFileOptions, EventOptions, PublishOptions, SparkOptions)
 JOBS = {
     "run": Job(
         "fit a model, then recommend to every user",
-        (*_INPUT, OutputOptions, FitOptions, ModelOptions, *_LISTS),
+        (*_INPUT, OutputOptions, FitOptions, ModelOptions, QualityGateOptions, *_LISTS),
     ),
     "recommend": Job(
         "score histories with a saved model, with no refit",

@@ -4,6 +4,7 @@ import pyarrow.parquet as pq
 
 from cflib.api import counted_events, fit_histories, stored_histories
 from cflib.cli.context import Context
+from cflib.cli.guards import refuse_low_quality
 from cflib.cli.lists import Request, write_lists
 from cflib.cli.summary import print_lists_summary
 from cflib.lake.files import Location
@@ -23,8 +24,15 @@ def main(job: Context) -> None:
         events, census = counted_events(table, settings)
         request = Request.of(job, events, census.catalogue, EventOptions.pick(settings))
         with stored_histories(events, census, settings) as histories:
-            model = fit_histories(histories, census, settings)
-            job.results |= {"model": model.name, **model.findings}
+            counts = {"events": census.rows, "users": histories.survey.users}
+            job.check_input({"counts": counts, "dropped": census.dropped})
+            gated = settings["min_quality"] is not None
+            model = fit_histories(
+                histories, census, settings | ({"validate": True} if gated else {})
+            )
+            job.results |= {"model": model.name, **model.findings, "bots": histories.survey.bots}
+            if gated:
+                refuse_low_quality(job.results, settings["min_quality"])
             blocks, survey = histories.blocks, histories.survey
             if settings["users"] is not None:
                 rows, _ = count_rows(request.events)

@@ -9,12 +9,25 @@ from cflib.kernels.block import Block
 
 LONGEST_COUNTED = 1000
 TIME_POINTS = 40_000
+# Past this many picks a user is probably a bot, and counts for less the more they pick.
+MAX_HUMAN_PICKS = 10_000
+
+
+def picks_per_user(block: Block) -> np.ndarray:
+    return np.bincount(block.rows, block.counts, len(block))
+
+
+def trusted_counts(block: Block) -> np.ndarray:
+    """Each item's selections, with a user of a million picks weighing as one of a hundred."""
+    trust = (MAX_HUMAN_PICKS / np.maximum(picks_per_user(block), MAX_HUMAN_PICKS)) ** 2
+    return np.bincount(block.items, block.counts * trust[block.rows], block.n_items)
 
 
 @dataclass(frozen=True)
 class Survey:
     lengths: np.ndarray  # users by number of liked entries; the last bin takes all longer ones
     entries: int
+    bots: int
     times: np.ndarray  # evenly spaced quantiles of each block's known times
     time_weights: np.ndarray  # the entries that each of those stands for
 
@@ -27,6 +40,7 @@ class Survey:
         return cls(
             lengths=np.bincount(lengths, minlength=LONGEST_COUNTED + 1),
             entries=len(block.items),
+            bots=int((picks_per_user(block) > MAX_HUMAN_PICKS).sum()),
             times=known[((np.arange(points) + 0.5) * step).astype(np.int64)],
             time_weights=np.full(points, step),
         )
@@ -35,6 +49,7 @@ class Survey:
         return Survey(
             self.lengths + other.lengths,
             self.entries + other.entries,
+            self.bots + other.bots,
             np.concatenate([self.times, other.times]),
             np.concatenate([self.time_weights, other.time_weights]),
         )

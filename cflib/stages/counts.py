@@ -12,6 +12,9 @@ from cflib.errors import InputError
 from cflib.lake.events import PROBLEMS
 from cflib.lake.parcels import collect_table
 
+# The driver and every worker hold a few arrays with a value for each item.
+MAX_ITEMS = 10_000_000
+
 
 @dataclass(frozen=True)
 class Catalogue:
@@ -53,13 +56,19 @@ def item_counts(events: DataFrame) -> DataFrame:
 
 def take_census(events: DataFrame) -> Census:
     """Count items and dropped rows. The driver receives one row an item."""
-    table = collect_table(item_counts(events))
+    most_rows = MAX_ITEMS + len(PROBLEMS)
+    table = collect_table(item_counts(events).limit(most_rows))
     by_problem = (
         [] if table is None else table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
     )
     rows, dropped = _usable_and_dropped({row["problem"]: row["rows_sum"] for row in by_problem})
     if table is None or not rows:
         raise no_usable_rows(dropped)
+    if len(table) - len(dropped) > MAX_ITEMS:
+        raise InputError(
+            f"The input has more than {MAX_ITEMS:,} distinct items, which is cflib's limit. "
+            "Check --item-col, or leave out the rarest items."
+        )
     table = table.filter(pc.field("problem") == 0)
     table = table.take(pc.sort_indices(table["item"].cast(pa.string())))
     catalogue = Catalogue(table["item"].combine_chunks(), events.schema["item"].dataType)

@@ -12,7 +12,7 @@ from pyspark.sql.types import DataType
 from cflib.kernels.arrays import uniform
 from cflib.kernels.block import Block
 from cflib.kernels.splits import Rule
-from cflib.kernels.survey import Survey
+from cflib.kernels.survey import Survey, trusted_counts
 from cflib.lake.parcels import Parcels
 from cflib.lake.workspace import Workspace
 from cflib.progress import stage
@@ -36,7 +36,8 @@ class Histories:
     def build(cls, events: DataFrame, census: Census, workspace: Workspace, seed: int) -> Self:
         blocks, survey = stored_blocks(events, census.catalogue, census.rows, workspace, seed)
         n_blocks, user_type = block_count(census.rows), events.schema["user"].dataType
-        return cls(blocks, n_blocks, census.catalogue, user_type, census.counts, survey, workspace)
+        counts = blocks.map(trusted_counts).total(n_blocks) if survey.bots else census.counts
+        return cls(blocks, n_blocks, census.catalogue, user_type, counts, survey, workspace)
 
     def total(self, function: Callable[[Block], T]) -> T:
         """One pass: the sum of `function` over the blocks."""
@@ -60,8 +61,7 @@ class Histories:
         blocks = self.blocks.map(lambda block: block.where(~held_out(block)))
 
         def recount(block: Block) -> tuple[np.ndarray, Survey]:
-            counts = np.bincount(block.items, block.counts, block.n_items)
-            return counts, Survey.of(block, n_blocks)
+            return trusted_counts(block), Survey.of(block, n_blocks)
 
         counts, survey = blocks.map(recount).total(n_blocks)
         return replace(self, blocks=blocks, counts=counts, survey=survey)

@@ -54,7 +54,8 @@ def _validation(histories: Histories, split: str, rule: splits.Rule, share: floa
         return _first_users(train, targets)
 
     def joined(parts: list[tuple[Block, Block]]) -> tuple[Block, Block]:
-        return _first_users(*(Block.joined(list(side)) for side in zip(*parts, strict=True)))
+        train, targets = (Block.joined(list(side)) for side in zip(*parts, strict=True))
+        return _first_users(train, targets)
 
     return Validation(split, inner, *histories.sample(share).map(cases).gather(joined))
 

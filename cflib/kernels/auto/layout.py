@@ -104,7 +104,7 @@ def closeness(
 def blocks_around(
     close: sparse.csr_array, cores: np.ndarray, users: np.ndarray, size: int
 ) -> list[ItemBlock]:
-    """Move each item to its closest core, then fill each core up to 2 · `size` items with a halo."""
+    """Move each item to its closest core, then add a halo to make 2 · `size` items."""
     close = (close * (1 / np.bincount(cores, users)).astype(np.float32)[:, None]).tocsr()
     nearest = best_per_row(close.T.tocsr(), 1)
     moved = cores.copy()

@@ -65,7 +65,7 @@ def tune(
     tried |= {name: lists(Tastes.popular(share), TOP) for name, share in side.items.shares.items()}
     tried["blend"] = blend_lists(setting, TOP)
     if "walk" in sizes and "recent" not in sizes:
-        # The one-standard-error rule: the smoothest blend that validation cannot tell from the best.
+        # The one-standard-error rule: the smoothest blend that validates as well as the best.
         sharpest = _metrics(tried["blend"], targets)
         for share in WALK_HEDGES:
             smoother = _hedged(setting, "walk", sizes, share)

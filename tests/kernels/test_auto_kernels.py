@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from helpers import block_of
+from scipy import sparse
+
+from cflib.kernels.auto import layout
+from cflib.kernels.auto.blend import Blend
+from cflib.kernels.auto.items import ItemTerms, item_sums, scaled_by_length
+from cflib.kernels.auto.ridge import RIDGES, solve_block
+from cflib.kernels.auto.shortlist import Shortlist
+from cflib.kernels.auto.softmax import fit_softmax
+from cflib.kernels.auto.terms import ItemSide, SortedWeights, mixed, mixed_weights
+from cflib.kernels.ranking import rank_users
+from cflib.kernels.survey import Survey
+from cflib.kernels.tastes import Tastes
+
+N_ITEMS = 30
+SETTING = {"ridge": 9, "light_ridge": -2, "squared_ridge": 5, "rare_source": 1, "walk": 4}
+SETTING |= {"popular": 7, "cluster": 3, "log_users": -0.2, "log_leverage": 0.3, "slope": 0.1}
+
+
+def terms_of(block):
+    return ItemTerms.of(item_sums(block, Survey.of(block, 1)), follow_time=True)
+
+
+def solved(block, items, size=N_ITEMS, kept=N_ITEMS):
+    by_item = scaled_by_length(block, -0.25).T.tocsr()
+    counts = np.full(size, kept), np.full(size, kept)
+    return solve_block(by_item, np.arange(N_ITEMS), items, counts, items.typical_degree)
+
+
+@pytest.fixture
+def block():
+    rng = np.random.default_rng(0)
+    return block_of([rng.integers(0, N_ITEMS, rng.integers(1, 15)) for _ in range(80)], N_ITEMS)
+
+
+@pytest.fixture
+def fitted(block):
+    items = terms_of(block)
+    result, rng = solved(block, items), np.random.default_rng(1)
+    tastes = Tastes.of(items.users, np.arange(N_ITEMS) % 3, rng.random(N_ITEMS), 1.0)
+    return ItemSide(items, tastes, result.leverage), result
+
+
+def dense(edges, name):
+    return sparse.coo_array(
+        (edges.values[name], (edges.sources, edges.targets)), (N_ITEMS,) * 2
+    ).toarray()
+
+
+def test_weights_are_ridge_regressions_and_walk_probabilities(block):
+    items, seen = terms_of(block), (block.matrix().toarray() > 0).astype(float)
+    result, lengths = solved(block, items, size=7), seen.sum(axis=1, keepdims=True)
+    x = seen / lengths**0.25
+    for name, (strength, exponent) in RIDGES.items():
+        ridge = strength * items.typical_degree * (items.degree / items.typical_degree) ** exponent
+        for target in range(7):
+            others = np.arange(N_ITEMS) != target
+            normal = x[:, others].T @ x[:, others] + np.diag(ridge[others])
+            expected = np.linalg.solve(normal, x[:, others].T @ x[:, target])
+            np.testing.assert_allclose(
+                dense(result.ridge, name)[others, target], expected, atol=1e-6
+            )
+    walk = (seen / seen.sum(axis=0)).T @ (seen / lengths) * (1 - np.eye(N_ITEMS))
+    np.testing.assert_allclose(dense(result.walk, "walk")[:7], walk[:7], atol=1e-6)
+
+
+def test_ties_never_take_an_item_past_its_share_of_weights():
+    block = block_of([range(N_ITEMS)] * 3, N_ITEMS)
+    result = solved(block, terms_of(block), kept=4)
+    assert np.bincount(result.ridge.targets).tolist() == [4] * N_ITEMS
+    assert np.bincount(result.walk.sources).tolist() == [4] * N_ITEMS
+
+
+def test_scores_and_reasons_follow_the_formula(block, fitted):
+    side, result = fitted
+    blend: Blend = side.blend(
+        SETTING | {"repeats": 0.5}, mixed_weights(result, SETTING, side.items)
+    )
+    labels = blend.tastes.labels
+    same_cluster = (labels[:, None] == labels) * blend.tastes.confidence[:, None] * blend.affinity
+    for _, batch, lists in rank_users(blend, block, np.ones(N_ITEMS, bool), N_ITEMS):
+        counts = batch.matrix().toarray()
+        seen, n = counts > 0, (counts > 0).sum(axis=1, keepdims=True)
+        x = seen * (1 + 0.5 * np.log(np.maximum(counts, 1)))
+        evidence = x @ blend.weights.toarray() + seen @ same_cluster + blend.base
+        scores = np.arcsinh(evidence / n**0.25) + blend.offset + blend.slope * np.log(n)
+        assert (lists.lengths == N_ITEMS - n.ravel()).all()
+        np.testing.assert_allclose(lists.scores, scores[lists.rows, lists.items], atol=1e-5)
+        rise = np.arcsinh(evidence / n**0.25) - np.arcsinh(blend.base / n**0.25)
+        reasons = blend.contributions(batch, lists.rows, lists.items)
+        np.testing.assert_allclose(reasons.sum(axis=1), rise[lists.rows, lists.items], atol=1e-5)
+
+
+def test_tuning_sees_the_scores_that_the_blend_gives(block, fitted):
+    side, result = fitted
+    weights = SortedWeights.of(result, side.items)
+    items = np.tile(np.arange(3, 20), (len(block), 1))
+    terms = Shortlist.of(block, items, side, weights)
+    evidence = mixed(SETTING, terms.weights | terms.inner) + 0.5 * mixed(SETTING, terms.repeated)
+    centring = SETTING["slope"] * terms.mean_log_length * terms.outer["log_users"]
+    blend = side.blend(SETTING | {"repeats": 0.5}, weights.matrix(SETTING))
+    scores = blend.scoring(np.ones(N_ITEMS, bool), 5)(block).toarray()[:, 3:20]
+    expected = np.arcsinh(evidence) + mixed(SETTING, terms.outer) + centring
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+def test_lists_stay_full_for_a_user_who_has_seen_all_the_popular_items():
+    users = np.arange(5000, 0, -1).astype(float)
+    items = ItemTerms.of({"users": users, "degree": users}, follow_time=False)
+    blend = ItemSide(items, Tastes.popular(users), users).blend({"popular": 1})
+    ((_, _, lists),) = rank_users(
+        blend, block_of([range(4100)], 5000), np.arange(5000) % 2 == 0, 300
+    )
+    assert lists.items.tolist() == list(range(4100, 4700, 2))
+
+
+def test_the_fit_finds_the_terms_that_choices_follow():
+    rng = np.random.default_rng(0)
+    useful, useless, boost = rng.exponential(size=(3, 3000, 20))
+    chosen = (2 * (np.arcsinh(3 * useful) + 0.5 * boost) + rng.gumbel(size=useful.shape)).argmax(1)
+    hit, inner = chosen[:, None] == np.arange(20), {"useless": useless, "useful": useful}
+    setting = fit_softmax(inner, {"boost": boost}, np.ones_like(hit), hit, np.ones(3000))
+    assert abs(setting["useless"]) < 0.1 * setting["useful"]
+    assert setting["boost"] == pytest.approx(0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("wild", [1e18, -1e18, np.nan])
+def test_one_wild_time_does_not_move_the_trend(wild):
+    rng = np.random.default_rng(0)
+    times = np.sort(rng.random(20_000))
+    histories = (times * 9 + rng.random(20_000)).astype(int)[:, None]
+    clean = terms_of(block_of(histories, 10, times=times))
+    times[0] = wild
+    spoilt = terms_of(block_of(histories, 10, times=times))
+    assert clean.popular_now[:7].sum() < 0.01
+    np.testing.assert_allclose(spoilt.popular_now, clean.popular_now, atol=0.002)
+
+
+def test_the_line_keeps_neighbours_together():
+    rng = np.random.default_rng(0)
+    group_of = rng.permutation(400) // 25
+    histories = [rng.choice(np.flatnonzero(group_of == user % 16), 6) for user in range(2000)]
+    line = layout.spectral_order(layout.short_picks(block_of(histories, 400)).T.tocsr(), 25, rng)
+    assert sorted(line) == list(range(400))
+    assert (np.diff(group_of[line]) != 0).sum() < 80
