@@ -1,13 +1,13 @@
 """From a model's scores to each user's list: the filters and the cut, once for every model."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import ranges, run_numbers, slices_within
+from cflib.kernels.arrays import ranges, run_numbers, slices_within, starts_of
 from cflib.kernels.block import Block
 
 Scores: TypeAlias = sparse.csr_array | np.ndarray
@@ -40,6 +40,16 @@ class Lists:
     items: np.ndarray
     scores: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: list["Lists"]) -> "Lists":
+        return cls(
+            *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls))
+        )
+
+    def take(self, rows: np.ndarray) -> "Lists":
+        cells = ranges(starts_of(self.lengths)[rows], self.lengths[rows])
+        return Lists(self.lengths[rows], self.items[cells], self.scores[cells])
+
     @property
     def rows(self) -> np.ndarray:
         return run_numbers(self.lengths)
@@ -66,6 +76,12 @@ def best_per_row(
     scores: Scores, top: int, eligible: np.ndarray | None = None, seen: Block | None = None
 ) -> Lists:
     """Each row's `top` best eligible columns, less the seen. Equal scores go to the smaller."""
+    if not isinstance(scores, np.ndarray) and len(long := _long_rows(scores)):
+        parts = [long, np.setdiff1d(np.arange(scores.shape[0]), long)]
+        lists = [
+            best_per_row(scores[rows], top, eligible, seen and seen.take(rows)) for rows in parts
+        ]
+        return Lists.joined(lists).take(np.argsort(np.concatenate(parts)))
     depth = top + (0 if seen is None else int(seen.lengths.max(initial=0)))
     rows, items, values = _shortlist(scores, depth, eligible)
     if seen is not None and len(seen.items):
@@ -80,6 +96,12 @@ def best_per_row(
     best = keys[np.arange(keys.shape[1]) < lengths[:, None]]
     values = _ordered_bits(~(best >> 32).astype(np.int32)).view(np.float32)
     return Lists(lengths, best.astype(np.int32), values)
+
+
+def _long_rows(scores: sparse.csr_array) -> np.ndarray:
+    """Rows to rank apart, since padding all the others to their length would take too much room."""
+    lengths = np.diff(scores.indptr).astype(np.int64)
+    return np.flatnonzero(lengths * len(lengths) > 4 * (int(scores.nnz) + BATCH_CELLS))
 
 
 def contains(block: Block, rows: np.ndarray, items: np.ndarray) -> np.ndarray:

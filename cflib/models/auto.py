@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from cflib.kernels.auto.blend import Blend
 from cflib.kernels.auto.items import ItemTerms, item_sums
 from cflib.kernels.auto.ridge import Solved
-from cflib.kernels.auto.terms import ItemSide, Setting, SortedWeights, mixed_weights
+from cflib.kernels.auto.terms import ItemSide, Setting, SortedWeights, mixed_weights, neighbours_of
 from cflib.kernels.auto.tuning import START, TOP, Choice, tune
 from cflib.kernels.tastes import Tastes
 from cflib.lake.parcels import Parcels, add_up
@@ -64,14 +63,13 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
     scorer: Tastes | Blend = tastes
     if choice.name != "clusters":
         with stage("Build the blend"):
-            items, weights = _item_terms(histories, by_time), None
-            if choice.name == "blend":
+            items = _item_terms(histories, by_time)
+            if choice.name == "blend" and refit:
                 if by_time and len(blocks) > 1:
                     # Items that only the latest events know have no place in the blocks yet.
                     blocks = plan_blocks(histories, items, tastes.labels, options.seed)
-                solved = solve_blocks(histories, items, blocks) if refit else solved
-                weights, leverage = _weights(solved, choice.setting, items)
-            scorer = ItemSide(items, tastes, leverage).blend(choice.setting, weights)
+                solved = solve_blocks(histories, items, blocks)
+            scorer = _blend(solved, choice.setting, items, tastes)
     findings = _findings(validation, choice, scorer, len(tastes.shares))
     return Fitted(scorer, findings)
 
@@ -105,15 +103,16 @@ def _tuned(validation: Validation, side: ItemSide, solved: Parcels[Solved]) -> C
     return solved.map(lambda part: part.leaving(picked)).gather(choose)
 
 
-def _weights(
-    solved: Parcels[Solved], setting: Setting, items: ItemTerms
-) -> tuple[sparse.csr_array, np.ndarray]:
-    """B, which its budget bounds, and the leverages."""
-    parts = solved.map(
-        lambda part: (mixed_weights(part, setting, items), (part.items, part.leverage))
-    ).collect()
-    weights, leverages = map(list, zip(*parts, strict=True))
-    return add_up(weights), _scattered(leverages, len(items.users))
+def _blend(solved: Parcels[Solved], setting: Setting, items: ItemTerms, tastes: Tastes) -> Blend:
+    def finished(part: Solved) -> tuple:
+        matrices = mixed_weights(part, setting, items), neighbours_of(part, items)
+        return matrices, (part.items, part.leverage)
+
+    matrices, leverages = map(
+        list, zip(*solved.map(finished).collect(), strict=True)
+    )  # within B's budget
+    side = ItemSide(items, tastes, _scattered(leverages, len(items.users)))
+    return side.blend(setting, *add_up(matrices))
 
 
 def _findings(

@@ -145,3 +145,11 @@ def test_the_line_keeps_neighbours_together():
     line = layout.spectral_order(layout.short_picks(block_of(histories, 400)).T.tocsr(), 25, rng)
     assert sorted(line) == list(range(400))
     assert (np.diff(group_of[line]) != 0).sum() < 80
+
+
+def test_an_item_that_nobody_liked_comes_last():
+    users = np.array([5.0, 0, 3, 1])
+    items = ItemTerms.of({"users": users, "degree": users}, follow_time=False)
+    blend = ItemSide(items, Tastes.popular(users), users).blend({"log_degree": -1})
+    ((_, _, lists),) = rank_users(blend, block_of([[0]], 4), np.ones(4, bool), 3)
+    assert lists.items.tolist() == [3, 2, 1]

@@ -38,6 +38,18 @@ def test_the_cut_agrees_with_a_full_sort(seed):
     assert as_lists(lists) == by_sorting(scores, top, barred | (scores == 0))
 
 
+def test_a_few_very_long_rows_are_ranked_apart(monkeypatch):
+    monkeypatch.setattr("cflib.kernels.ranking.BATCH_CELLS", 0)
+    rng = np.random.default_rng(0)
+    density = np.where(np.arange(50) % 20 == 7, 1, 0.01)[:, None]
+    scores = (rng.integers(1, 99, (50, 900)) * (rng.random((50, 900)) < density)).astype(np.float32)
+    seen = block_of(random_histories(rng, 50, 900), 900)
+    barred = (seen.matrix().toarray() > 0) | (scores == 0)
+    assert as_lists(best_per_row(sparse.csr_array(scores), 5, None, seen)) == by_sorting(
+        scores, 5, barred
+    )
+
+
 @pytest.mark.parametrize("include_seen", [False, True])
 @pytest.mark.parametrize("seed", range(8))
 def test_cluster_candidates_hold_the_best_of_all_items(seed, include_seen):

@@ -31,6 +31,7 @@ class Blend:
 
     tastes: Tastes
     weights: sparse.csr_array  # B, history items x scored items
+    neighbours: sparse.csr_array  # cosine similarities, for similar items only
     base: np.ndarray
     affinity: np.ndarray
     offset: np.ndarray
@@ -98,13 +99,17 @@ class Blend:
         return self.tastes.memberships()
 
     def for_similar_items(self) -> Self:
-        """Only what the one item adds. Its cluster, then popularity, fill a short list."""
+        """The item's neighbours. Its cluster, then popularity, fill a short list.
+
+        B is not used: tuning bends it to suit the other terms, and may leave it out.
+        """
         nothing = np.zeros_like(self.base)
         return replace(
             self,
             tastes=self.tastes.for_similar_items(),
-            base=self.popular_now * np.float32(1e-9),
-            affinity=self.affinity + self.tastes.weights * np.float32(1e-3),
+            weights=self.neighbours,
+            base=self.popular_now * np.float32(1e-12),
+            affinity=self.tastes.weights * np.float32(1e-6),
             offset=nothing,
             slope=nothing,
         )

@@ -17,6 +17,7 @@ from cflib.kernels.tastes import Tastes
 Setting = dict[str, float]
 RIDGE_TERMS = (*RIDGES, "squared_ridge", "rare_source")
 WEIGHT_TERMS = (*RIDGE_TERMS, "walk")
+SHRINKAGE = np.float32(10)
 OFFSET_TERMS = ("log_users", "log_degree", "log_leverage", "trend", "slope")
 
 
@@ -45,7 +46,17 @@ def mixed_weights(solved: Solved, setting: Setting, items: ItemTerms) -> sparse.
     ridge, walk = solved.ridge, solved.walk
     values = mixed(setting, ridge_terms(ridge, rarity_of(items))), mixed(setting, walk.values)
     cells = np.append(ridge.sources, walk.sources), np.append(ridge.targets, walk.targets)
-    return sparse.coo_array((np.concatenate(values), cells), (len(items.users),) * 2).tocsr()
+    weights = sparse.coo_array((np.concatenate(values), cells), (len(items.users),) * 2).tocsr()
+    weights.eliminate_zeros()
+    return weights
+
+
+def neighbours_of(solved: Solved, items: ItemTerms) -> sparse.csr_array:
+    """The walk's pairs as cosines, damped so that one shared user makes no close pair."""
+    walk, users = solved.walk, items.users
+    shared = walk.values["walk"] * users[walk.sources]
+    cosines = shared / (np.sqrt(users[walk.sources] * users[walk.targets]) + SHRINKAGE)
+    return sparse.coo_array((cosines, (walk.sources, walk.targets)), (len(users),) * 2).tocsr()
 
 
 @dataclass(frozen=True)
@@ -65,17 +76,22 @@ class ItemSide:
         logs = {"log_degree": self.items.degree, "log_leverage": np.maximum(self.leverage, 1e-4)}
         return terms | {name: np.log(term) for name, term in logs.items()}
 
-    def blend(self, setting: Setting, weights: sparse.csr_array | None = None) -> Blend:
-        n_items = len(self.leverage)
-        affinity = mixed(setting, {"cluster": self.tastes.weights})
+    def blend(
+        self,
+        setting: Setting,
+        weights: sparse.csr_array | None = None,
+        neighbours: sparse.csr_array | None = None,
+    ) -> Blend:
+        empty = sparse.csr_array((len(self.leverage),) * 2, dtype=np.float32)
+        # The coefficients say nothing of items that nobody liked, which must come last.
+        unliked = np.float32(-100) * (self.items.users < 1)
         return Blend(
             tastes=self.tastes,
-            weights=sparse.csr_array((n_items, n_items), dtype=np.float32)
-            if weights is None
-            else weights,
+            weights=empty if weights is None else weights,
+            neighbours=empty if neighbours is None else neighbours,
             base=mixed(setting, self.items.shares),
-            affinity=affinity,
-            offset=mixed(setting, self.offsets),
+            affinity=mixed(setting, {"cluster": self.tastes.weights}),
+            offset=mixed(setting, self.offsets) + unliked,
             slope=mixed(setting, {"slope": self.offsets["log_users"]}),
             popular_now=self.items.popular_now,
             repeats=setting.get("repeats", 0.0),
