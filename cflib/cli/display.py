@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+from collections.abc import Callable
 from typing import Self
 
 from cflib import progress
@@ -16,6 +17,7 @@ class Display(logging.Handler):
         self.seconds: dict[str, float] = {}
         self._started = time.monotonic()
         self._terminal = sys.stderr.isatty()
+        self.on_start: Callable[[str], object] = lambda stage: None
 
     def __enter__(self) -> Self:
         progress.log.addHandler(self)
@@ -33,7 +35,9 @@ class Display(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         name, seconds = getattr(record, "stage", ""), getattr(record, "seconds", None)
-        if seconds is not None:
+        if seconds is None:
+            self.on_start(name)
+        else:
             self.seconds[name] = round(self.seconds.get(name, 0) + seconds, 2)
         if not self._terminal:
             self._write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} cflib {record.getMessage()}\n")

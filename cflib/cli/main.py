@@ -56,6 +56,8 @@ def _carry_out(name: str, settings: dict[str, Any]) -> None:
     for kind in ("SQL", "DataFrame"):
         logging.getLogger(f"{kind}QueryContextLogger").disabled = True
     with Display() as display, spark_session(name, settings) as spark, input_faults():
+        # Spark's UI and event log then name each job after cflib's stage.
+        display.on_start = spark.sparkContext.setJobDescription
         import_module(f"cflib.cli.{name}").main(Context(spark, name, settings, display))
 
 
