@@ -114,7 +114,10 @@ def _answer(
             F.expr("count_if(NOT known_user) AS unknown_user"),
             F.expr("count_if(NOT known_item) AS unknown_item"),
         )
-        observed.select("user", "item", "prediction").write.parquet((folder / "predictions").uri)
+        writer = observed.select("user", "item", "prediction").write
+        # Predictions seldom repeat, so building their dictionary only costs time.
+        writer = writer.option("parquet.enable.dictionary#prediction", False)
+        writer.parquet((folder / "predictions").uri)
         job.results["predictions"] = counts.get
 
 

@@ -72,7 +72,7 @@ def fit_stored(stored: StoredRatings, census: Census, options: dict[str, Any]) -
                 lambda blocks: fit_and_certify(LocalPasses(Block.joined(blocks)), problem)
             )
         else:
-            passes = SparkPasses(rated, stored.n_blocks, stored.workspace)
+            passes = SparkPasses(rated, stored.n_blocks, problem.items, stored.workspace)
             scorer, found = fit_and_certify(passes, problem)
     refuse_error_above(found["certificate"], GateOptions.pick(options).max_error)
     findings = {

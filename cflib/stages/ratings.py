@@ -1,6 +1,5 @@
 """Ratings on executors: counting them, passing over them, and predicting the pairs asked for."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -15,8 +14,9 @@ from cflib.kernels.block import Block
 from cflib.kernels.ratings.blocks import RatingBlock, Sweep
 from cflib.kernels.ratings.prediction import predict_ratings
 from cflib.kernels.ratings.scorer import RatingScorer
-from cflib.kernels.ratings.shards import bytes_in, from_shards, to_shards
-from cflib.lake.parcels import Batches, Parcels, add_up
+from cflib.kernels.shards import bytes_in
+from cflib.lake.bundles import Bundles
+from cflib.lake.parcels import Batches, Parcels
 from cflib.lake.ratings import clean_ratings, refuse_mostly_unrated
 from cflib.lake.shipping import map_batches
 from cflib.lake.workspace import Workspace
@@ -25,8 +25,6 @@ from cflib.progress import stage
 from cflib.stages.counts import Catalogue, Census, count_rows, take_census
 
 V = TypeVar("V")
-# The most bytes of partial sums that one process, the driver included, is sent in a pass.
-SUM_BYTES = 256 << 20
 
 
 def counted_ratings(table: DataFrame, options: EventOptions) -> tuple[DataFrame, Census]:
@@ -47,26 +45,19 @@ class SparkPasses:
 
     blocks: Parcels[Block]
     n_blocks: int
+    n_items: int
     workspace: Workspace
 
     def total(self, task: Callable[[Block], V]) -> V:
         return self.blocks.map(task).total(self.n_blocks)
 
     def sweep(self, prepare: Callable[[Block], RatingBlock]) -> Sweep:
-        prepared = self.blocks.map(prepare).frozen(self.workspace)
+        bundles = Bundles.of(self.blocks.map(prepare), self.n_blocks, self.workspace)
+        counts_bytes = 16 * self.n_items
 
         def sweep(task: Callable[[RatingBlock, Any], V], shared: Any) -> V:
-            totals = prepared.map(lambda block: task(block, shared))
-            # What a block sends back is about as large as what it was sent.
-            shards = math.ceil(self.n_blocks * bytes_in(shared) / SUM_BYTES)
-            if shards <= 1:
-                return totals.total(self.n_blocks)
-            summed = totals.exchange(
-                lambda total: enumerate(to_shards(total, shards)),
-                lambda _, pieces: add_up(pieces),
-                shards,
-            )
-            return from_shards(summed.collect())
+            # A block sends back about as much as it was sent, and some counts by item.
+            return bundles.total(lambda block: task(block, shared), bytes_in(shared) + counts_bytes)
 
         return sweep
 
@@ -96,7 +87,11 @@ def predictions(
             yield pa.RecordBatch.from_arrays(columns, schema.names)
 
     vectors = _user_vectors(blocks, pairs.schema["user_key"].dataType, scorer)
-    return map_batches(pairs.join(vectors, "user_key", "left").drop("user_key"), predict, schema)
+    return map_batches(
+        pairs.join(vectors, "user_key", "left").drop("user_key"),
+        predict,
+        schema,
+    )
 
 
 def _user_vectors(blocks: Parcels[Block], user_type: T.DataType, scorer: RatingScorer) -> DataFrame:
@@ -112,4 +107,6 @@ def _user_vectors(blocks: Parcels[Block], user_type: T.DataType, scorer: RatingS
 
 
 def _unpacked(vectors: pa.Array, rank: int) -> np.ndarray:
-    return np.frombuffer(b"".join(vectors.to_pylist()), np.float32).reshape(-1, rank + 1)
+    packed = vectors.cast(pa.binary(4 * (rank + 1)))
+    numbers = np.frombuffer(packed.buffers()[1] or b"", np.float32)
+    return numbers[packed.offset * (rank + 1) :][: len(packed) * (rank + 1)].reshape(-1, rank + 1)

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import lists_of, write_events
+from pyspark.sql import functions as F
 
 import cflib
 from cflib.cli.main import main
@@ -153,7 +154,7 @@ def test_a_fit_spread_over_executors_matches_one_in_a_task(spark, monkeypatch, t
     in_a_task = cflib.fit_ratings(ratings, rank=1)
     monkeypatch.setattr("cflib.models.low_rank.ONE_TASK_RATINGS", 0)
     # Only the passes that send most are sharded.
-    monkeypatch.setattr("cflib.stages.ratings.SUM_BYTES", 13_000)
+    monkeypatch.setattr("cflib.lake.bundles.SUM_BYTES", 7000)
     spread = cflib.fit_ratings(ratings, rank=1, scratch=str(tmp_path))
     assert spread.certificate["rmse"] == pytest.approx(in_a_task.certificate["rmse"], rel=1e-4)
     assert 0.5 < spread.certificate["rmse"] < 0.55
@@ -169,6 +170,16 @@ def test_bad_ratings_are_dropped_and_tiny_input_is_fitted_whole(predict, tmp_pat
     assert record["dropped"] == {"rating is not a finite number": 3}
     assert record["repeats_merged"] == 1
     assert [prediction for *_, prediction in rows_of(tmp_path / "out")] == [4] * 8
+
+
+def test_ratings_before_since_are_seen_but_not_fitted(spark):
+    rows = [("a", "x", 1, 10), ("a", "y", 4, 90), ("b", "x", 4, 90), ("b", "z", 4, 90)]
+    table = spark.createDataFrame(rows, (*NAMES, "time")).withColumn(
+        "time", F.expr("date_add(DATE '2024-01-01', int(time))")
+    )
+    model = cflib.fit_ratings(table, since="2024-02-01")
+    assert (model.findings["fit"]["ratings"], model.findings["input_range"]) == (3, [4, 4])
+    assert lists_of(model.recommend(table)) == {"a": ["z"], "b": ["y"]}
 
 
 @pytest.mark.parametrize("values", [["good", "bad", "3"], ["good", "bad", "bad"]])

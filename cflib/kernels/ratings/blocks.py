@@ -28,6 +28,17 @@ class RatingBlock:
     ratings: np.ndarray
     validating: np.ndarray | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Every pass moves blocks through the JVM, so they travel in the narrowest types."""
+        items = self.items.astype(np.min_scalar_type(self.items.max(initial=0)))
+        marks = None if self.validating is None else np.packbits(self.validating)
+        return vars(self) | {"items": items, "validating": marks}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        items, marks = state["items"].astype(np.int32), state["validating"]
+        validating = None if marks is None else np.unpackbits(marks, count=len(items)).view(bool)
+        vars(self).update(state, items=items, validating=validating)
+
     @property
     def users(self) -> int:
         return len(self.indptr) - 1

@@ -31,6 +31,7 @@ WORTH_MORE_FACTORS = 3e-4
 SPARE_FACTORS = 5  # with this many unused, the rank is not doubled; fewer may be chance
 PASSES_FOR_NEW_FACTORS = 4  # at least: they can raise the loss before they lower it
 FINAL_PASSES = 2
+SLIGHT_VALIDATION = 0.02  # so small a share of the ratings is taken in by one pass
 LEAST_VALIDATION = 100  # fewer ratings than this would steer the fit at random
 
 
@@ -94,7 +95,8 @@ def fit_ratings(sweep: Sweep, items: int, settings: FitSettings) -> Fit:
     validation: list[tuple[int, float]] = []
     if census.validating >= LEAST_VALIDATION:
         model, validation = _climb(sweep, start, ladder, settings)
-        passes = FINAL_PASSES
+        is_slight = census.validating < SLIGHT_VALIDATION * census.item_sizes.sum()
+        passes = 1 if is_slight else FINAL_PASSES
     else:
         model = with_more_factors(start.model, ladder[0], start.directions, census.item_sizes)
         passes = settings.max_passes

@@ -10,8 +10,8 @@ from cflib.kernels.ratings.histories import Scale, one_rating_per_pair
 from cflib.kernels.ratings.moments import certain_moments, means_of
 from cflib.kernels.ratings.passes import pass_totals
 from cflib.kernels.ratings.prediction import predict_ratings, score_catalogue
-from cflib.kernels.ratings.shards import from_shards, to_shards
 from cflib.kernels.ratings.users import solve_users
+from cflib.kernels.shards import from_shards, to_shards
 
 NAN = np.nan
 
