@@ -60,3 +60,9 @@ def test_help_and_usage_errors_load_no_spark():
     script = "import sys, cflib.cli.main as m; print(m.main(['run']), 'pyspark' in sys.modules)"
     result = call(sys.executable, "-c", script, cwd=ROOT)
     assert (result.stdout, "Give --input" in result.stderr) == ("2 False\n", True)
+
+
+def test_the_bound_job_loads_no_spark():
+    job = ["bound", "--users=9", "--items=9", "--rank=1", "--observed=50"]
+    script = f"import sys, cflib.cli.main as m; print(m.main({job}), 'pyspark' in sys.modules)"
+    assert call(sys.executable, "-c", script, cwd=ROOT).stdout.endswith("\n0 False\n")
