@@ -90,13 +90,12 @@ def accuracy(args: argparse.Namespace, folder: Path) -> None:
 
 
 def lda(args: argparse.Namespace, folder: Path) -> None:
-    """Whole processes, on 5M events. LDA is given the true k, and starts from the true prior."""
+    """Whole processes, on 5M events. Both are given the true k."""
     planted = Planted.of(users=args.users or 125_000, items=20_000, clusters=30, seed=args.seed)
     job = ["--input", planted.write(folder / "events.parquet"), "--clusters", "30"]
     commands = {"cflib": timing.cflib("run", *job, "--model=mixture", "--top=1", "--include-seen")}
     for count in args.iterations:
-        settings = "--iterations", count, "--alpha", planted.options.alpha
-        commands[f"LDA, {count} iterations"] = timing.peer("spark_lda", *job, *settings)
+        commands[f"LDA, {count} iterations"] = timing.peer("spark_lda", *job, "--iterations", count)
     reference = planted.earned_with_true_weights()
     for number, (name, command) in enumerate(commands.items()):
         took = timing.timed([*command, "--output", str(folder / str(number))])
@@ -120,7 +119,7 @@ def main() -> None:
     parser.add_argument("case", choices=cases)
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--users", type=int)
-    parser.add_argument("--iterations", type=int, nargs="*", default=[20, 50, 100, 200])
+    parser.add_argument("--iterations", type=int, nargs="*", default=[20, 50, 150])
     parser.add_argument("--data", type=Path, default=timing.ROOT / "../shared/data")
     parser.add_argument("--logs", nargs="*", default=REAL_LOGS)
     parser.add_argument("--models", default="mixture,clusters,popular")
