@@ -63,8 +63,8 @@ def requirements(weights: sparse.csr_array, gamma: float) -> dict[str, Any]:
     }
 
 
-def pooled_pairs(block: Block, splits: sparse.csr_array) -> tuple[np.ndarray, int]:
-    """(k, k) ordered pairs of selections by cluster, and how many items a user picked again.
+def pooled_pairs(block: Block, splits: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """(k, k) ordered pairs of selections by cluster, and the diagonal's (k,) pairs of one item.
 
     A user's s·(s − 1) pairs count as s, so that no long history drowns the others.
     """
@@ -74,19 +74,20 @@ def pooled_pairs(block: Block, splits: sparse.csr_array) -> tuple[np.ndarray, in
     by_cluster = picks @ splits
     every_pair = by_cluster.T @ _scaled_rows(by_cluster, per_pair)
     with_itself = splits.T @ _scaled_rows(splits, picks.T @ per_pair)
-    return (every_pair - with_itself).toarray(), int((picks.data > 1).sum())
+    repeats = per_pair @ (picks.power(2) - picks) @ splits.power(2)
+    return (every_pair - with_itself).toarray(), repeats
 
 
 def close_clusters(
-    pooled: np.ndarray, repeats: int, weights: sparse.csr_array, splits: sparse.csr_array
+    pooled: np.ndarray, repeats: np.ndarray, weights: sparse.csr_array, splits: sparse.csr_array
 ) -> tuple[int, list[tuple[int, int, float]]]:
     """How many clusters have the pairs to be compared, and (a, b, cosine) for the close ones."""
     # Column c says how the picks from cluster c are pooled; the identity if clusters are disjoint.
     blur = (splits.T @ weights).toarray() + 1e-9 * np.eye(len(pooled))
-    if not repeats:
-        # Pairs of an item with itself cannot occur, and they are a share Σ w_i² of the diagonal.
-        missing = (splits * weights).power(2).sum(axis=0) / blur.diagonal() ** 2
-        pooled = pooled + np.diag(pooled.diagonal() * missing / np.maximum(1 - missing, 1e-6))
+    # Repeats should be a share Σ w_i² of the diagonal. Make them up where users seldom repeat.
+    share = (splits * weights).power(2).sum(axis=0) / blur.diagonal() ** 2
+    expected = (pooled.diagonal() - repeats) * share / np.maximum(1 - share, 1e-3)
+    pooled = pooled + np.diag(np.where(repeats < expected / 2, expected - repeats, 0))
     moments = np.linalg.solve(blur, np.linalg.solve(blur, pooled).T)
     compared = np.minimum(moments.diagonal(), pooled.diagonal()) >= _LEAST_OWN_PAIRS
     pairs = indistinguishable_pairs(moments * np.outer(compared, compared), ALPHA)

@@ -10,8 +10,8 @@ from cflib.errors import InputError
 from cflib.kernels.arrays import dense_ranks
 from cflib.kernels.block import Block
 from cflib.kernels.selections import first_selections
-from cflib.kernels.tastes import Tastes
 from cflib.kernels.theory import PublishedConstants
+from cflib.kernels.unsmoothed import Unsmoothed
 from cflib.lake.parcels import collect_table, spread_table
 from cflib.models.fitted import Fitted
 from cflib.options.models import PAPER_CLUSTERS, ModelOptions
@@ -20,10 +20,6 @@ from cflib.stages.components import connected_components
 from cflib.stages.histories import Histories
 from cflib.stages.pairs import pair_counts
 from cflib.stages.witnesses import WitnessTest
-
-# At this focus float32 rounds the prior away wherever a user has picks, which leaves the paper's
-# unsmoothed estimates. Popularity only orders the items that the paper would score 0.
-UNSMOOTHED = 2.0**40
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ def fit_paper(histories: Histories, options: ModelOptions) -> Fitted:
     sizes = np.bincount(labels[is_heavy])
     # The paper lets light items go anywhere. They distort the most picked component least.
     labels[~is_heavy] = np.bincount(labels[is_heavy], counts[is_heavy], minlength=1).argmax()
-    tastes = Tastes.of(counts, dense_ranks(labels), np.ones(len(counts)), UNSMOOTHED)
+    tastes = Unsmoothed.counted(counts, dense_ranks(labels))
     chosen = asdict(thresholds) | {
         "clusters": len(tastes.shares),
         "heavy_items": int(is_heavy.sum()),

@@ -8,6 +8,7 @@ from cflib.kernels.ratings.model import RatingModel
 from cflib.kernels.ratings.priors import Prior
 from cflib.kernels.ratings.scorer import RatingScorer
 from cflib.kernels.tastes import Tastes
+from cflib.kernels.unsmoothed import Unsmoothed
 from cflib.models.auto import fit_auto
 from cflib.models.clusters import fit_clusters, fit_popular
 from cflib.models.fitted import Fitted
@@ -28,6 +29,7 @@ FITTERS: dict[str, Callable[[Histories, ModelOptions], Fitted]] = {
 SAVED_CLASSES: dict[str, type] = {
     "tastes": Tastes,
     "blend": Blend,
+    "unsmoothed": Unsmoothed,
     "mixture": Mixture,
     "rating_scorer": RatingScorer,
     "rating_model": RatingModel,

@@ -20,7 +20,7 @@ def test_only_clusters_with_the_same_audience_are_indistinguishable(kind, repeat
     weights = instance.weights.tocsr()
     splits = item_splits(weights)
     pooled, repeated = pooled_pairs(block_of(draw(preferences, 4, rng), 32), splits)
-    assert bool(repeated) == repeats
+    assert repeated.any() == repeats
     compared, pairs = close_clusters(pooled, repeated, weights, splits)
     assert (compared, pairs) == (4, [(1, 3, pytest.approx(1, abs=0.05))])
 
