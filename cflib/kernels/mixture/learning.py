@@ -24,6 +24,8 @@ from cflib.kernels.mixture.weights import MAX_WEIGHTS
 
 MAX_CLUSTERS = 100
 _MAX_SAMPLE_PASSES = 12
+# In mean log chance of a held-out event. Smaller gains made no difference to utility.
+_LEAST_GAIN = 1e-3
 _HEAVY_ITEMS = 30_000
 _SIMPLEX_ITEMS = 5_000
 # An item selected this often counts half as a candidate anchor.
@@ -129,7 +131,7 @@ def _polish(split: EventSplit, heavy_counts: np.ndarray) -> tuple[np.ndarray, np
         next_counts = expected_counts(split.kept, weights_from_counts(counts), prior)
         next_prior = scaled_prior(next_counts.sum(axis=0) + 1, prior.sum())
         next_score = split.score(weights_from_counts(next_counts), next_prior)
-        if next_score <= score:
+        if next_score <= score + _LEAST_GAIN:
             break
         counts, prior, score = next_counts, next_prior, next_score
     counts = counts[:, np.argsort(-prior, kind="stable")]
