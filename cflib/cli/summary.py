@@ -26,6 +26,8 @@ def print_lists_summary(job: Context, model: Model, request: Request) -> None:
     ]
     if new := results["lists"]["users_without_history"]:
         lines.append(f"{new:,} of them had no usable history, and got what is popular.")
+    if (replaced := results.get("change", {}).get("items_replaced")) is not None:
+        lines.append(f"{replaced:.0%} of the listed items are new since the last run.")
     print("\n".join(lines))
     # Logs are kept and shared, so people's ids and histories go to a terminal only.
     if sys.stdout.isatty():
@@ -41,6 +43,11 @@ def _input_lines(results: dict[str, Any]) -> Iterator[str]:
     if dropped := results["dropped"]:
         reasons = ", ".join(f"{why}: {rows:,}" for why, rows in dropped.items())
         yield f"Dropped {sum(dropped.values()):,} rows ({reasons})."
+    if bots := results.get("bots"):
+        yield (
+            f"{bots:,} users with over 10,000 picks were treated as bots: "
+            "they count for less in the fit."
+        )
 
 
 def _model_lines(model: Model, results: dict[str, Any]) -> Iterator[str]:
