@@ -13,7 +13,8 @@ USERS = 4000
 ENTRIES = 300_000
 # A history is cut to about this length, so that the sample stays small.
 MAX_HISTORY = 4000
-LATE_SHARE = 0.1
+# The shorter period is for logs such as news, where nearly every item of the longer one is new.
+LATE_SHARES = (0.1, 0.02)
 HIDDEN_SHARE = 0.2
 # With fewer users active both before and after the cut, the split is random instead.
 MIN_RETURNING_USERS = 200
@@ -30,8 +31,8 @@ class Validation:
 def choose_validation(histories: Histories) -> Validation:
     """By time where there are times and enough returning users, else at random."""
     survey = histories.survey
-    if survey.has_times:
-        rule = splits.after(survey.time_quantile(1 - LATE_SHARE))
+    for late in LATE_SHARES if survey.has_times else ():
+        rule = splits.after(survey.time_quantile(1 - late))
         by_time = _validation(histories, "time", rule, 50 * USERS / survey.users)
         if len(by_time.train) >= MIN_RETURNING_USERS:
             return by_time
