@@ -19,7 +19,7 @@ from cflib.cli.session import spark_session
 GRIDS = {
     "ml_latest_small": ((5, 20, 50), (0.1, 0.15, 0.2)),
     "movietweetings": ((1, 2, 10), (0.3, 0.45, 0.6)),
-    "jester": ((10, 20, 40), (0.2, 0.35, 0.5)),
+    "jester": ((20, 40), (0.2, 0.35, 0.5)),
 }
 ITERATIONS = 20
 
