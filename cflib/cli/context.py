@@ -19,6 +19,7 @@ from cflib.lake.files import Location
 from cflib.lake.formats import format_by_name
 from cflib.lake.publishing import earlier_run, publishing
 from cflib.lake.reading import files_at, read_table
+from cflib.lake.systems import is_local
 from cflib.lake.tables import check_table, write_table
 from cflib.options.declaring import Options
 from cflib.options.events import EventOptions, ReaderOptions
@@ -61,9 +62,8 @@ class Context:
         with publishing(target, self.settings["overwrite"], self._sources()) as folder:
             given = without_secrets(self.settings)
             # Tables in executors' memory die with an executor, so a cluster keeps them in files.
-            local = self.spark.conf.get("spark.master", "").partition("[")[0] == "local"  # type: ignore[union-attr]
             scratch = folder / "_scratch"
-            if given["scratch"] is None and not local:
+            if given["scratch"] is None and not is_local(self.spark):
                 self.settings["scratch"] = scratch.uri
             yield folder
             scratch.remove()

@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 
 from cflib.kernels.shards import from_shards, to_shards
 from cflib.lake.parcels import Parcels
-from cflib.lake.systems import is_connect
+from cflib.lake.systems import is_local
 from cflib.lake.workspace import Workspace
 
 T = TypeVar("T")
@@ -62,7 +62,7 @@ def pairwise_sum(values: Sequence[Any], term: Callable[[Any], Any] = lambda valu
 
 def _bundle_size(spark: SparkSession, count: int) -> int:
     """The largest that leaves every local core equal work. A cluster may yet grow, so it gets 1."""
-    if is_connect(spark) or str(spark.sparkContext.master).partition("[")[0] != "local":
+    if not is_local(spark):
         return 1
     cores = spark.sparkContext.defaultParallelism
     return next((size for size in (4, 2) if count % (size * cores) == 0), 1)

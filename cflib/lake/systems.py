@@ -15,6 +15,11 @@ def is_connect(spark: SparkSession) -> bool:
     return type(spark).__module__.startswith("pyspark.sql.connect")
 
 
+def is_local(spark: SparkSession) -> bool:
+    """Whether the executors are threads of the driver."""
+    return not is_connect(spark) and str(spark.sparkContext.master).partition("[")[0] == "local"
+
+
 class HadoopPath:
     def __init__(self, spark: SparkSession, path: str) -> None:
         self._spark = spark

@@ -7,6 +7,7 @@ import numpy as np
 from cflib.kernels import splits
 from cflib.kernels.block import Block
 from cflib.kernels.metrics import scorable_users
+from cflib.lake.parcels import Parcels
 from cflib.stages.histories import Histories
 
 USERS = 4000
@@ -55,10 +56,11 @@ def _validation(histories: Histories, split: str, rule: splits.Rule, share: floa
         return _first_users(train, targets)
 
     def joined(parts: list[tuple[Block, Block]]) -> tuple[Block, Block]:
-        train, targets = (Block.joined(list(side)) for side in zip(*parts, strict=True))
-        return _first_users(train, targets)
+        trains, targets = zip(*parts, strict=True)
+        return _first_users(Block.joined(list(trains)), Block.joined(list(targets)))
 
-    return Validation(split, inner, *histories.sample(share).map(cases).gather(joined))
+    sampled: Parcels[tuple[Block, Block]] = histories.sample(share).map(cases)
+    return Validation(split, inner, *sampled.gather(joined))
 
 
 def _first_users(train: Block, targets: Block) -> tuple[Block, Block]:
