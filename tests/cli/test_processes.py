@@ -1,20 +1,16 @@
 """cflib as a process of its own: through its command, spark-submit and a wheel."""
 
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from helpers import ROOT, lists_of, planted_rows, write_events
-
-BIN = Path(sys.executable).parent
+from servers import clean_environment
 
 
 def call(*command, cwd=None, **changed):
-    kept = {k: v for k, v in os.environ.items() if not k.startswith(("PYSPARK", "PYTHON", "SPARK"))}
-    environment = kept | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | changed
+    environment = clean_environment(**changed)
     command = [str(part) for part in command]
     return subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
 

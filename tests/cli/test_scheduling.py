@@ -16,8 +16,8 @@ def run(cflib_cli, tmp_path):
     def run(rows, *extra):
         events = write_events(tmp_path / "events.parquet", rows)
         job = ["run", "--model", "popular", "--input", events, "--output", tmp_path / "out"]
-        status, _, log = cflib_cli(*job, "--overwrite", *extra)
-        return status, log
+        status, said, log = cflib_cli(*job, "--overwrite", *extra)
+        return status, said + log
 
     return run
 
@@ -51,7 +51,8 @@ def test_low_quality_keeps_the_last_lists(run, tmp_path):
 
 def test_the_change_from_the_last_run_is_recorded(run, tmp_path):
     run([(1, 7), (2, 8), (3, 8), (4, 9), (5, 9)], "--top", 1)
-    run([(1, 7), (2, 8), (3, 9), (4, 9), (6, 9)], "--top", 1)
+    _, said = run([(1, 7), (2, 8), (3, 9), (4, 9), (6, 9)], "--top", 1)
+    assert "75% of the listed items are new" in said
     # Users 1 to 4 had 8, 9, 9, 8 and now have 9, 9, 7, 7.
     expected = {"users_compared": 4, "items_replaced": 0.75, "users_added": 0.2, "users_gone": 0.2}
     assert record(tmp_path)["change"] == expected
