@@ -7,7 +7,7 @@ fail() { echo "cflib: $1" >&2; exit 2; }
 usage="Usage: ./spark-submit.sh [SPARK OPTIONS] JOB [JOB OPTIONS], where JOB is one of:"
 for script in "$here"/jobs/*.py; do usage+=" $(basename "$script" .py)"; done
 
-spark_options=() py_files="" master="" archives="" deploy_mode=client
+spark_options=() py_files="" master="" archives="" defaults="" deploy_mode=client
 while [[ ${1-} == -* ]]; do
   name=$1
   shift
@@ -21,6 +21,7 @@ while [[ ${1-} == -* ]]; do
     --py-files=*) py_files=,$value; continue ;;
     --master=*) master=$value ;;
     --conf=spark.master=* | -c=spark.master=*) master=${master:-${value#*=}} ;;
+    --properties-file=*) defaults=$value ;;
     --archives=*) archives=$value ;;
     --deploy-mode=*) deploy_mode=$value ;;
   esac
@@ -42,7 +43,11 @@ command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java" >/dev/null ||
 python=${PYSPARK_DRIVER_PYTHON:-${PYSPARK_PYTHON:-$(dirname "$submit")/python3}}
 command -v "$python" >/dev/null || python=python3
 
-defaults=${SPARK_CONF_DIR:-${SPARK_HOME-}/conf}/spark-defaults.conf
+# The site's settings say whether this is a cluster. Distributions keep them in /etc/spark/conf.
+real_submit=$("$python" -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$submit")
+for folder in "${SPARK_CONF_DIR-}" "${real_submit%/*}/../conf" /etc/spark/conf; do
+  [[ -n $defaults || ! -f $folder/spark-defaults.conf ]] || defaults=$folder/spark-defaults.conf
+done
 site_setting() { [[ ! -f $defaults ]] || awk -F '[ \t=]+' -v key="$1" '$1 == key { print $2 }' "$defaults"; }
 master=${master:-${MASTER:-$(site_setting spark.master)}}
 

@@ -1,5 +1,6 @@
 """What every Spark job is handed, and the output folder that it fills."""
 
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
@@ -59,14 +60,11 @@ class Context:
         target, table = self._target, self.settings.get("output_table")
         if table is not None:
             check_table(self.spark, table, self.settings["overwrite"])
+        self._refuse_other_jobs_result()
+        given = without_secrets(self.settings)
         with publishing(target, self.settings["overwrite"], self._sources()) as folder:
-            given = without_secrets(self.settings)
-            # Tables in executors' memory die with an executor, so a cluster keeps them in files.
-            scratch = folder / "_scratch"
-            if given["scratch"] is None and not is_local(self.spark):
-                self.settings["scratch"] = scratch.uri
-            yield folder
-            scratch.remove()
+            with self._scratch(folder):
+                yield folder
             self.check_input(self.results)
             self._measure_change(folder)
             files = [name for name in folder.names() if not name.startswith("_")]
@@ -80,6 +78,34 @@ class Context:
         """Refuse to replace a result with one from far less input. Early calls save work."""
         if not self.settings.get("force", True) and (earlier := earlier_run(self._target)):
             refuse_half_loaded(earlier, results, self.settings["output"])
+
+    def _refuse_other_jobs_result(self) -> None:
+        earlier = earlier_run(self._target) if self.settings["overwrite"] else None
+        if earlier and earlier.get("job") != self.job and not self.settings.get("force"):
+            raise InputError(
+                f"{self._target} holds the result of `{earlier.get('job')}`, which `{self.job}` "
+                "does not replace. Choose another --output."
+            )
+
+    @contextmanager
+    def _scratch(self, folder: Location) -> Iterator[None]:
+        """Point --scratch at a folder of this output's own, where a killed run's tables are found."""
+        chosen, scratch = self.settings["scratch"], folder / "_scratch"
+        if chosen is not None:
+            if self._target.holds(Location(self.spark, chosen)):
+                raise InputError(f"--scratch lies inside the output {self._target}. Move it out.")
+            owner = uuid.uuid5(uuid.NAMESPACE_URL, self._target.uri).hex
+            scratch = Location(self.spark, chosen) / f"cflib-{owner}"
+        # Tables in executors' memory die with an executor, so a cluster keeps them in files.
+        if chosen is not None or not is_local(self.spark):
+            self.settings["scratch"] = scratch.uri
+        try:
+            yield
+            scratch.remove()
+        finally:
+            # After a failure, what is left belongs to another run.
+            if scratch.exists() and not scratch.names():
+                scratch.remove()
 
     @property
     def _target(self) -> Location:

@@ -13,6 +13,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
@@ -33,6 +34,11 @@ def spark_session(job: str, settings: dict[str, Any]) -> Iterator[SparkSession]:
     with stage("Start Spark"):
         builder = SparkSession.builder.appName(f"cflib {job}")
         submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+        if _names_a_table(settings, submitted) and not (
+            submitted and _site_settings().contains("spark.sql.catalogImplementation")
+        ):
+            # Spark's default catalog forgets its tables when the job ends.
+            builder = builder.enableHiveSupport()
         spark = builder.getOrCreate() if submitted else _start_locally(builder, settings)
     Thread(target=_start_workers, args=[spark], daemon=True).start()
     try:
@@ -41,6 +47,20 @@ def spark_session(job: str, settings: dict[str, Any]) -> Iterator[SparkSession]:
         # A local JVM ends with this process and cleans up by itself; waiting for it takes a second.
         if submitted:
             spark.stop()
+
+
+def _names_a_table(settings: dict[str, Any], submitted: bool) -> bool:
+    if settings.get("output_table") or settings.get("format") == "table":
+        return True
+    source = settings.get("input", "")
+    may_be_table = re.fullmatch(r"[\w.`]+", source) and not Path(source).exists()
+    return bool(may_be_table) and (submitted or Path("metastore_db").is_dir())
+
+
+def _site_settings() -> SparkConf:
+    # Only a SparkConf made after connecting to the JVM sees what spark-submit was given.
+    SparkContext._ensure_initialized()
+    return SparkConf()
 
 
 def _start_workers(spark: SparkSession) -> None:

@@ -28,19 +28,26 @@ class Survey:
     lengths: np.ndarray  # users by number of liked entries; the last bin takes all longer ones
     entries: int
     bots: int
+    untimed: int  # liked entries of people, whose time is unknown
     times: np.ndarray  # evenly spaced quantiles of each block's known times
     time_weights: np.ndarray  # the entries that each of those stands for
 
     @classmethod
     def of(cls, block: Block, n_blocks: int) -> Self:
-        lengths = np.minimum(block.liked().lengths, LONGEST_COUNTED)
-        known = np.empty(0) if block.times is None else np.sort(block.times[~np.isnan(block.times)])
+        liked = block.liked()
+        lengths = np.minimum(liked.lengths, LONGEST_COUNTED)
+        # Neither events that are not fitted nor a bot's may decide when "lately" is.
+        counted = np.repeat(liked.lengths <= MAX_HUMAN_PICKS, liked.lengths)
+        known = np.empty(0)
+        if liked.times is not None:
+            known = np.sort(liked.times[counted & ~np.isnan(liked.times)])
         points = min(len(known), max(TIME_POINTS // n_blocks, 10))
         step = len(known) / max(points, 1)
         return cls(
             lengths=np.bincount(lengths, minlength=LONGEST_COUNTED + 1),
             entries=len(block.items),
             bots=int((picks_per_user(block) > MAX_HUMAN_PICKS).sum()),
+            untimed=int(counted.sum()) - len(known),
             times=known[((np.arange(points) + 0.5) * step).astype(np.int64)],
             time_weights=np.full(points, step),
         )
@@ -50,6 +57,7 @@ class Survey:
             self.lengths + other.lengths,
             self.entries + other.entries,
             self.bots + other.bots,
+            self.untimed + other.untimed,
             np.concatenate([self.times, other.times]),
             np.concatenate([self.time_weights, other.time_weights]),
         )
@@ -65,7 +73,7 @@ class Survey:
     @property
     def has_times(self) -> bool:
         """Whether most entries have a time, and not all the same one."""
-        return bool(self.time_weights.sum() > self.entries / 2 and np.ptp(self.times) > 0)
+        return bool(self.time_weights.sum() > self.untimed and np.ptp(self.times) > 0)
 
     def pairs(self, longest: int) -> float:
         """The unordered pairs in all histories, were each cut to `longest` entries."""
@@ -73,9 +81,11 @@ class Survey:
         return float(self.lengths @ (lengths * (lengths - 1) / 2))
 
     def time_quantile(self, share: float) -> float:
+        """Never the latest time, so that even with coarse dates something comes after it."""
         order = np.argsort(self.times, kind="stable")
         reached = np.cumsum(self.time_weights[order])
-        return float(self.times[order[np.searchsorted(reached, share * reached[-1])]])
+        quantile = self.times[order[np.searchsorted(reached, share * reached[-1])]]
+        return float(min(quantile, self.times[self.times < self.times.max()].max()))
 
     def share_later_than(self, times: np.ndarray) -> np.ndarray:
         """For each time, the share of entries after it, ties counting half; 1 where unknown."""

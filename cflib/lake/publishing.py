@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from cflib.errors import InputError
 from cflib.lake.files import Location
 
+ATOMIC_RENAME = ("file", "hdfs", "viewfs", "webhdfs")
+
 
 @contextmanager
 def publishing(output: Location, overwrite: bool, inputs: list[Location]) -> Iterator[Location]:
@@ -36,7 +38,12 @@ def publishing(output: Location, overwrite: bool, inputs: list[Location]) -> Ite
             local.touch()
         yield building
         _check_replaceable(output, overwrite)
-        published = claim.move_to(building / "_SUCCESS") and _swap(building, place, overwrite)
+        if place.uri.partition(":")[0] in ATOMIC_RENAME:
+            published = claim.move_to(building / "_SUCCESS") and _swap(building, place, overwrite)
+        else:
+            # An object store renames file by file, and the marker must not arrive first.
+            moved = claim.exists() and _swap(building, place, overwrite)
+            published = moved and (place / "_claim").move_to(place / "_SUCCESS")
     except Exception as error:
         if claim.exists() or (building / "_SUCCESS").exists():
             raise
@@ -117,5 +124,7 @@ def _not_ours(output: Location) -> list[Location]:
     if not output.is_folder():
         return [output]
     record = earlier_run(output)
-    ours = {*record["cflib"].get("files", ()), "run.json", "_SUCCESS"} if record else set()
+    ours = (
+        {*record["cflib"].get("files", ()), "run.json", "_SUCCESS", "_claim"} if record else set()
+    )
     return [output / name for name in output.names() if name not in ours | {".DS_Store"}]

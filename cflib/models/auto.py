@@ -6,13 +6,14 @@ import numpy as np
 
 from cflib.kernels.auto.blend import Blend
 from cflib.kernels.auto.items import ItemTerms, item_sums
+from cflib.kernels.auto.newcomers import WithNewcomers
 from cflib.kernels.auto.ridge import Solved
 from cflib.kernels.auto.terms import ItemSide, Setting, SortedWeights, mixed_weights, neighbours_of
 from cflib.kernels.auto.tuning import START, TOP, Choice, tune
 from cflib.kernels.tastes import Tastes
 from cflib.lake.parcels import Parcels, add_up
 from cflib.models.clusters import find_tastes
-from cflib.models.fitted import Fitted
+from cflib.models.fitted import Fitted, ItemModel
 from cflib.options.models import ModelOptions
 from cflib.progress import stage
 from cflib.stages.histories import Histories
@@ -42,9 +43,10 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
     tunable = len(validation.train) >= MIN_VALIDATION_USERS
     by_time = validation.split == "time"
     inner = validation.inner if tunable else histories
+    follow_time = by_time and inner.survey.has_times
     tastes, unexplained = find_tastes(inner, options.seed)
     with stage("Solve item blocks"):
-        items = _item_terms(inner, by_time)
+        items = _item_terms(inner, follow_time)
         blocks = []
         if unexplained >= MIN_UNEXPLAINED or inner.survey.entries < SMALL_LOG:
             blocks = plan_blocks(inner, items, tastes.labels, options.seed)
@@ -58,18 +60,20 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
     # The final fit repeats only the parts for which the hidden entries matter.
     hidden = 1 - inner.survey.entries / histories.survey.entries
     refit = hidden > REFIT_SHARE or by_time
-    if refit and (choice.name == "clusters" or hidden > RECLUSTER_SHARE):
+    if refit and (choice.name == "clusters" or by_time or hidden > RECLUSTER_SHARE):
         tastes, _ = find_tastes(histories, options.seed, start=tastes)
-    scorer: Tastes | Blend = tastes
+    scorer: ItemModel = tastes
     if choice.name != "clusters":
         with stage("Build the blend"):
-            items = _item_terms(histories, by_time)
+            items = _item_terms(histories, follow_time)
             if choice.name == "blend" and refit:
                 if by_time and len(blocks) > 1:
                     # Items that only the latest events know have no place in the blocks yet.
                     blocks = plan_blocks(histories, items, tastes.labels, options.seed)
                 solved = solve_blocks(histories, items, blocks)
             scorer = _blend(solved, choice.setting, items, tastes)
+    elif histories.survey.has_times:
+        scorer = WithNewcomers(tastes, Tastes.popular(_item_terms(histories, False).popular_now))
     findings = _findings(validation, choice, scorer, len(tastes.shares))
     return Fitted(scorer, findings)
 
@@ -118,7 +122,7 @@ def _blend(solved: Parcels[Solved], setting: Setting, items: ItemTerms, tastes: 
 def _findings(
     validation: Validation,
     choice: Choice,
-    scorer: Tastes | Blend,
+    scorer: ItemModel,
     clusters: int,
 ) -> dict[str, Any]:
     chosen = {"form": choice.name, "clusters": clusters}

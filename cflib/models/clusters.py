@@ -97,7 +97,9 @@ def _correlated_groups(histories: Histories, heavy: np.ndarray, judges: float) -
     first = max(r for r in range(2, MAX_HISTORY) if r == 2 or survey.pairs(r) <= PAIR_BUDGET)
 
     def heavy_picks(block: Block) -> Block:
-        return block.where(is_heavy[block.items] & (uniform(block.keys) >= judges)[block.rows])
+        picks = block.where(is_heavy[block.items] & (uniform(block.keys) >= judges)[block.rows])
+        # The budget counts entries, so each may stand for one selection only.
+        return replace(picks, counts=np.minimum(picks.counts, 1))
 
     with stage("Count pairs"):
         sample = histories.sample(judges + PAIR_BUDGET / survey.pairs(first)).map(heavy_picks)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cflib.kernels.auto.blend import Blend
+from cflib.kernels.auto.newcomers import WithNewcomers
 from cflib.kernels.mixture.scorer import Mixture
 from cflib.kernels.ratings.model import RatingModel
 from cflib.kernels.ratings.priors import Prior
@@ -29,6 +30,7 @@ FITTERS: dict[str, Callable[[Histories, ModelOptions], Fitted]] = {
 SAVED_CLASSES: dict[str, type] = {
     "tastes": Tastes,
     "blend": Blend,
+    "with_newcomers": WithNewcomers,
     "unsmoothed": Unsmoothed,
     "mixture": Mixture,
     "rating_scorer": RatingScorer,

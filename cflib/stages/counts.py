@@ -13,7 +13,7 @@ from cflib.lake.events import PROBLEMS
 from cflib.lake.parcels import collect_table
 
 # The driver and every worker hold a few arrays with a value for each item.
-MAX_ITEMS = 10_000_000
+MAX_ITEMS = 5_000_000
 
 
 @dataclass(frozen=True)

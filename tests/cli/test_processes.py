@@ -62,3 +62,15 @@ def test_the_bound_job_loads_no_spark():
     job = ["bound", "--users=9", "--items=9", "--rank=1", "--observed=50"]
     script = f"import sys, cflib.cli.main as m; print(m.main({job}), 'pyspark' in sys.modules)"
     assert call(sys.executable, "-c", script, cwd=ROOT).stdout.endswith("\n0 False\n")
+
+
+@pytest.mark.full
+def test_an_output_table_outlives_its_job(tmp_path):
+    write_events(tmp_path / "events.parquet", planted_rows())
+    run = ["run", "--model", "popular", "--overwrite", "--output"]
+    first = ["a", "--input", "events.parquet", "--output-table", "lists"]
+    for command in ([sys.executable, "-m", "cflib"], [ROOT / "spark-submit.sh"]):
+        result = call(*command, *run, *first, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+    result = call(sys.executable, "-m", "cflib", *run, "b", "--input", "lists", cwd=tmp_path)
+    assert "Read 6,000 events, 600 users" in result.stdout, result.stderr

@@ -88,3 +88,21 @@ def test_a_bot_and_an_item_that_everyone_picked(cflib_cli, tmp_path):
     assert (lists.pop(-1), record(tmp_path)["bots"]) == ([41], 1)
     own = [item // 20 == user % 3 for user, items in lists.items() for item in items]
     assert sum(own) / len(own) > 0.98
+
+
+def test_another_job_does_not_replace_the_lists(run, cflib_cli, tmp_path):
+    run(planted_rows())
+    job = ["evaluate", "--input", tmp_path / "events.parquet", "--output", tmp_path / "out"]
+    status, _, log = cflib_cli(*job, "--overwrite")
+    assert (status, "holds the result of `run`" in log, record(tmp_path)["job"]) == (2, True, "run")
+
+
+def test_the_next_run_removes_a_killed_runs_scratch(run, tmp_path, monkeypatch):
+    scratch = tmp_path / "scratch"
+    with monkeypatch.context() as patch:
+        patch.setattr(cflib.Workspace, "__exit__", lambda *_: 1 / 0)
+        assert run(planted_rows(), "--scratch", scratch)[0] == 1
+    assert list(scratch.glob("*/*"))
+    assert run(planted_rows(), "--scratch", scratch)[0] == 0
+    assert not list(scratch.iterdir())
+    assert "lies inside the output" in run(planted_rows(), "--scratch", tmp_path / "out/tmp")[1]

@@ -6,6 +6,7 @@ from scipy import sparse
 from cflib.kernels.auto import layout
 from cflib.kernels.auto.blend import Blend
 from cflib.kernels.auto.items import ItemTerms, item_sums, scaled_by_length
+from cflib.kernels.auto.newcomers import WithNewcomers
 from cflib.kernels.auto.ridge import RIDGES, solve_block
 from cflib.kernels.auto.shortlist import Shortlist
 from cflib.kernels.auto.softmax import fit_softmax
@@ -153,3 +154,12 @@ def test_an_item_that_nobody_liked_comes_last():
     blend = ItemSide(items, Tastes.popular(users), users).blend({"log_degree": -1})
     ((_, _, lists),) = rank_users(blend, block_of([[0]], 4), np.ones(4, bool), 3)
     assert lists.items.tolist() == [3, 2, 1]
+
+
+def test_only_users_with_no_liked_pick_get_what_is_popular_now():
+    scorer = WithNewcomers(
+        Tastes.popular(np.array([9.0, 5, 1])), Tastes.popular(np.array([1.0, 5, 9]))
+    )
+    block = block_of([[2], [1], [], [1]], 3, counts=np.float32([0, 1, 1]))
+    ((users, _, lists),) = rank_users(scorer, block, np.ones(3, bool), 1)
+    assert lists.items[np.argsort(users)].tolist() == [1, 0, 2, 0]

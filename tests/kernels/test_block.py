@@ -101,3 +101,16 @@ def test_surveys_add_up_to_the_quantiles_of_all_times():
     survey = Survey.of(parts[0], 2) + Survey.of(parts[1], 2)
     assert survey.time_quantile(0.9) == pytest.approx(np.quantile(times, 0.9), abs=1e-3)
     assert (survey.users, survey.pairs(4)) == (2, 12)
+
+
+def test_bots_and_unfitted_events_do_not_decide_the_times():
+    times = np.concatenate([np.arange(100), np.full(900, -5), 1000 + np.arange(20_000)])
+    counts = np.float32([1] * 100 + [0] * 900 + [1] * 20_000)
+    block = block_of([range(1000), range(20_000)], 20_000, times=times.astype(float), counts=counts)
+    survey = Survey.of(block, 1)
+    assert (survey.has_times, survey.time_quantile(0.9), survey.bots) == (True, 89, 1)
+
+
+def test_with_coarse_dates_the_last_one_is_held_out():
+    block = block_of([range(70)], 70, times=np.arange(70.0) % 7)
+    assert splits.after(Survey.of(block, 1).time_quantile(0.9))(block).sum() == 10

@@ -83,3 +83,12 @@ def test_a_strangers_folder_is_never_replaced(spark, tmp_path):
     with pytest.raises(InputError, match="did not write"):
         publish(Location(spark, tmp_path / "theirs"), "new")
     assert (tmp_path / "theirs/run.json").read_text() == '{"tool": "other"}'
+
+
+def test_without_atomic_renames_the_marker_comes_after_the_move(output, monkeypatch):
+    monkeypatch.setattr("cflib.lake.publishing.ATOMIC_RENAME", ())
+    move, arrivals = Location.move_to, []
+    monkeypatch.setattr(Location, "move_to", lambda a, b: arrivals.append(b.name) or move(a, b))
+    publish(output, "new")
+    assert published(output) == "new"
+    assert arrivals.index("out") < arrivals.index("_SUCCESS")

@@ -14,6 +14,10 @@ FIXTURES = Path(__file__).with_name("format_1")
 def test_a_model_of_format_1_gives_the_lists_it_gave(spark, name):
     recorded = json.loads((FIXTURES / "lists.json").read_text())
     events = spark.createDataFrame(recorded["events"], "user long, item long, rating double")
-    rows = cflib.load(spark, FIXTURES / name).recommend(events, top=3).sort("user", "rank").collect()
+    rows = (
+        cflib.load(spark, FIXTURES / name).recommend(events, top=3).sort("user", "rank").collect()
+    )
     assert [[row.user, row.item] for row in rows] == [row[:2] for row in recorded[name]]
-    assert [row.score for row in rows] == pytest.approx([row[2] for row in recorded[name]], rel=1e-4)
+    assert [row.score for row in rows] == pytest.approx(
+        [row[2] for row in recorded[name]], rel=1e-4
+    )

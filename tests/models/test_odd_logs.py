@@ -10,6 +10,7 @@ RNG = np.random.default_rng(0)
 LOGS = {
     "a large catalogue with no shared item": [(n // 3, n, 1.0, 0.0) for n in range(21_000)],
     "a large catalogue with one pick each": [(n, n % 4500, 1.0, float(n)) for n in range(9000)],
+    "short histories with large counts": [(n // 5, n * 7 % 90, 150.0, 0.0) for n in range(20_000)],
     "noise with huge and tiny counts, and few times": [
         (int(user), int(item), float(10.0**power), float(user) if power > 5 else None)
         for user, item, power in RNG.integers([0, 0, -3], [400, 50, 10], (3000, 3))

@@ -13,7 +13,7 @@ from cflib.kernels.block import Block
 from cflib.kernels.tastes import Tastes
 
 # Beyond what B reaches, a user is offered this many items of each cluster they touched, and this
-# many of the items that are popular now.
+# many of the items that are popular now, or by the base.
 CLUSTER_HEAD = 30
 HEAD = 500
 # Marks a candidate in a sparse product without changing its sum.
@@ -130,7 +130,8 @@ class Blend:
         by_cluster = offered[np.lexsort((-tastes.weights[offered], tastes.labels[offered]))]
         sizes = np.bincount(tastes.labels[offered], minlength=len(tastes.shares))
         depth = np.minimum(sizes, CLUSTER_HEAD)
-        by_popularity = offered[np.argsort(-self.popular_now[offered], kind="stable")]
+        popularity = np.maximum(self.popular_now, self.base / (self.base.sum() + SLIVER))
+        by_popularity = offered[np.argsort(-popularity[offered], kind="stable")]
         starts = np.minimum(np.append(0, HEAD * 2 ** np.arange(20)), len(offered))
         items = np.concatenate([by_cluster[ranges(starts_of(sizes)[:-1], depth)], by_popularity])
         lengths = np.concatenate([depth, np.diff(starts)])

@@ -33,7 +33,10 @@ def item_sums(block: Block, survey: Survey) -> dict[str, np.ndarray]:
     if survey.has_times and picks.times is not None:
         ages = survey.share_later_than(picks.times)
         weights |= {name: 0.5 ** (ages / life) for name, life in HALF_LIVES.items()}
-    return {name: np.bincount(picks.items, weights[name], picks.n_items) for name in weights}
+    return {
+        name: np.bincount(picks.items, weights[name], picks.n_items).astype(np.float32)
+        for name in weights
+    }
 
 
 @dataclass(frozen=True)
