@@ -89,7 +89,7 @@ class Context:
 
     @contextmanager
     def _scratch(self, folder: Location) -> Iterator[None]:
-        """Point --scratch at a folder of this output's own, where a killed run's tables are found."""
+        """Point --scratch at this output's own folder, where a killed run's tables are found."""
         chosen, scratch = self.settings["scratch"], folder / "_scratch"
         if chosen is not None:
             if self._target.holds(Location(self.spark, chosen)):
