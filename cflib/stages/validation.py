@@ -64,5 +64,5 @@ def _validation(histories: Histories, split: str, rule: splits.Rule, share: floa
 
 
 def _first_users(train: Block, targets: Block) -> tuple[Block, Block]:
-    users = np.arange(min(USERS, np.searchsorted(train.starts[:-1], ENTRIES)))
+    users = np.arange(min(USERS, int(np.searchsorted(train.starts[:-1], ENTRIES))))
     return train.take(users), targets.take(users)
