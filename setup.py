@@ -17,7 +17,7 @@ setup(
     python_requires=">=3.11",
     install_requires=[
         "pyspark>=3.5",
-        "numpy>=1.26",
+        "numpy>=2",
         "scipy>=1.13",
         "pyarrow>=18",
         # cflib never imports pandas, but PySpark's Arrow calls refuse to run without it.

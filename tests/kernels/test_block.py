@@ -97,10 +97,12 @@ def test_the_last_split_takes_one_entry_and_spares_a_lone_one():
 
 def test_surveys_add_up_to_the_quantiles_of_all_times():
     times = uniform(mix(np.arange(300_000), 0)) ** 2
-    parts = [block_of([range(len(t))], 300_000, times=t) for t in np.split(times, [100_000])]
+    parts = [
+        block_of([range(100)] * (len(t) // 100), 100, times=t) for t in np.split(times, [100_000])
+    ]
     survey = Survey.of(parts[0], 2) + Survey.of(parts[1], 2)
     assert survey.time_quantile(0.9) == pytest.approx(np.quantile(times, 0.9), abs=1e-3)
-    assert (survey.users, survey.pairs(4)) == (2, 12)
+    assert (survey.users, survey.pairs(4)) == (3000, 18_000)
 
 
 def test_bots_and_unfitted_events_do_not_decide_the_times():
