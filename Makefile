@@ -28,6 +28,7 @@ LIBRARY := tests/models/test_contract.py tests/lake/test_shipping.py
 test-platforms: install .venv/spark3/installed
 	$(BIN)/pytest --connect --no-caching --ansi off $(LIBRARY) $(QUICK)
 	.venv/spark3/bin/pytest --ansi on $(LIBRARY) $(QUICK)
+	.venv/spark3/bin/pytest tests/cli/test_processes.py -k own_settings
 
 test-full: install .venv/spark3/installed
 	$(BIN)/pytest -m ""

@@ -37,6 +37,8 @@ class Workspace:
 
     def freeze(self, table: DataFrame) -> DataFrame:
         """The same rows, computed once, with no lineage. The next action may do the computing."""
+        # New attribute ids: Spark 3.5 cannot join two checkpoints that share one.
+        table = table.toDF(*table.columns)
         if self._folder is None and is_connect(self.spark):
             frozen = self._connect_checkpoint(table)
             # The server frees it when the last reference goes.

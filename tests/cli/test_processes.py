@@ -74,3 +74,11 @@ def test_an_output_table_outlives_its_job(tmp_path):
         assert result.returncode == 0, result.stderr
     result = call(sys.executable, "-m", "cflib", *run, "b", "--input", "lists", cwd=tmp_path)
     assert "Read 6,000 events, 600 users" in result.stdout, result.stderr
+
+
+def test_the_default_run_on_the_commands_own_settings(tmp_path):
+    events = write_events(tmp_path / "events.parquet", planted_rows())
+    job = ["run", "--input", events, "--output", tmp_path / "out"]
+    result = call(sys.executable, "-m", "cflib", *job, cwd=ROOT, PYTHONPATH=str(ROOT))
+    assert "3 taste clusters" in result.stdout, result.stderr
+    assert len(lists_of(tmp_path / "out/recommendations")) == 600
