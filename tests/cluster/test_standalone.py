@@ -66,7 +66,9 @@ def test_lists_match_local_mode_even_if_an_executor_dies(
     with running(command, log) as job:
         if kill:
             wait_until(lambda: "cflib Test pairs" in log.read_text() or job.poll() is not None)
-            (executor,) = psutil.Process(workers[0].pid).children()
+            # The worker's launch script can leave a second child behind.
+            children = psutil.Process(workers[0].pid).children()
+            (executor,) = [child for child in children if child.name() == "java"]
             executor.kill()
         assert job.wait(600) == 0, log.read_text()[-3000:]
     assert ("Lost executor" in log.read_text()) == kill
