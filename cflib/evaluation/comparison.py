@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from cflib.kernels.metrics import ERROR
+
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """Prints as a table. `models` maps each model's name to its measures."""
+    """Prints as a table. `models` maps each model's name to its measures and their errors."""
 
     method: str
     users: int
@@ -14,7 +16,7 @@ class Comparison:
     models: dict[str, dict[str, Any]]
 
     def __repr__(self) -> str:
-        measures = list(next(iter(self.models.values())))
+        measures = [m for m in next(iter(self.models.values())) if not m.endswith(ERROR)]
         rows = [["model", *measures]]
         rows += [[name, *(_shown(row[m]) for m in measures)] for name, row in self.models.items()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -54,6 +54,7 @@ def compare_on_truth(
             "lost_to_noise": (ideal[name] - row.utility) / row.best if has_ideal else None,
             "clusters": fitted[name].shape[1],
             "agreement": adjusted_rand_index(labels[name] + 1, true_labels),
+            "utility_se": row.spread and row.spread / row.users**0.5,
         }
     return Comparison("planted truth", row.users, 1, models)
 
@@ -61,7 +62,10 @@ def compare_on_truth(
 def utility_totals(
     histories: Histories, scorers: dict[str, ItemModel], weights: DataFrame, users: DataFrame
 ) -> dict[str, Any]:
-    """For each scorer, a row of sums over users: users, utility, best, bayes."""
+    """For each scorer, a row of sums over users: users, utility, best, bayes.
+
+    Its `spread` is the standard deviation of utility.
+    """
     everything = np.ones(len(histories.catalogue), bool)
     best_item = ListOptions(top=1, include_seen=True)
     lists = [
@@ -84,6 +88,7 @@ def utility_totals(
         .agg(
             F.count("*").alias("users"),
             F.expr(f"sum({utility}) AS utility"),
+            F.expr(f"stddev({utility}) AS spread"),
             F.sum("best").alias("best"),
             F.sum("bayes").alias("bayes"),
         )

@@ -1,5 +1,8 @@
 """Ranking metrics for one batch of users, and agreement between two clusterings."""
 
+import math
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -8,6 +11,9 @@ from cflib.kernels.block import Block
 from cflib.kernels.ranking import Lists, contains
 
 METRICS = ("ndcg", "recall", "precision", "hit_rate")
+BASELINE = "popular"
+# The ending of a key that holds a standard error.
+ERROR = "_se"
 
 
 def scorable_users(
@@ -35,6 +41,26 @@ def per_user_metrics(lists: Lists, targets: Block, top: int) -> np.ndarray:
     gain = np.bincount(rows, discounts[lists.ranks[hit] - 1], len(targets))
     ideal = np.cumsum(discounts)[np.minimum(targets.lengths, top) - 1]
     return np.column_stack([gain / ideal, hits / targets.lengths, hits / top, hits > 0])
+
+
+def metric_moments(metrics: np.ndarray, baseline: np.ndarray | None) -> np.ndarray:
+    """Sums over users (row 0) and sums of squares (row 1), which add up across batches.
+
+    The columns are the METRICS, then with a baseline's metrics each user's NDCG less that one's.
+    """
+    if baseline is not None:
+        metrics = np.column_stack([metrics, metrics[:, 0] - baseline[:, 0]])
+    return np.stack([metrics.sum(axis=0), (metrics**2).sum(axis=0)])
+
+
+def quality_row(moments: np.ndarray, users: int, coverage: float) -> dict[str, Any]:
+    """The mean METRICS, coverage, and standard errors over users: None if there is only one."""
+    means, squares = moments / users
+    variances = np.maximum(squares - means**2, 0).tolist()
+    errors = [math.sqrt(v / (users - 1)) if users > 1 else None for v in variances]
+    names = [name + ERROR for name in (*METRICS, "ndcg_gain")]
+    row: dict[str, Any] = dict(zip(METRICS, means.tolist(), strict=False))
+    return row | {"coverage": coverage} | dict(zip(names, errors, strict=False))
 
 
 def adjusted_rand_index(first: np.ndarray, second: np.ndarray) -> float:

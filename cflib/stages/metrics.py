@@ -5,7 +5,14 @@ from typing import Any
 import numpy as np
 
 from cflib.kernels.block import Block
-from cflib.kernels.metrics import METRICS, per_user_metrics, scorable_users
+from cflib.kernels.metrics import (
+    BASELINE,
+    METRICS,
+    metric_moments,
+    per_user_metrics,
+    quality_row,
+    scorable_users,
+)
 from cflib.kernels.ranking import Scorer, rank_users
 from cflib.kernels.splits import Rule
 from cflib.options.common import RankOptions
@@ -20,7 +27,7 @@ def held_out_quality(
     options: RankOptions,
     share: float = 1.0,
 ) -> tuple[int, dict[str, dict[str, Any]]]:
-    """The number of users tested, from a share of all, and each scorer's mean metrics.
+    """The number of users tested, from a share of all, and each scorer's `quality_row`.
 
     `known` marks the items of the training part, on which the scorers were fitted.
     """
@@ -30,22 +37,23 @@ def held_out_quality(
         train, test = scorable_users(
             block.where(~mask), block.where(mask), known, options.include_seen
         )
-        results = {}
+        metrics = {name: np.zeros((len(train), len(METRICS))) for name in scorers}
+        listed = {name: np.zeros(len(known), bool) for name in scorers}
         for name, scorer in scorers.items():
-            sums, listed = np.zeros(len(METRICS)), np.zeros(len(known), bool)
             for users, _, lists in rank_users(
                 scorer, train, known, options.top, options.include_seen
             ):
-                sums += per_user_metrics(lists, test.take(users), options.top).sum(axis=0)
-                listed[lists.items] = True
-            results[name] = sums, listed
-        return len(train), results
+                metrics[name][users] = per_user_metrics(lists, test.take(users), options.top)
+                listed[name][lists.items] = True
+        baseline = metrics.get(BASELINE)
+        return len(train), {
+            name: (metric_moments(metrics[name], baseline), listed[name]) for name in scorers
+        }
 
     users, results = histories.sample(share).map(measure).total(histories.n_blocks)
     if not users:
         return 0, {}
     return users, {
-        name: dict(zip(METRICS, (sums / users).tolist(), strict=True))
-        | {"coverage": float(listed.sum() / known.sum())}
-        for name, (sums, listed) in results.items()
+        name: quality_row(moments, users, coverage=float(listed.sum() / known.sum()))
+        for name, (moments, listed) in results.items()
     }

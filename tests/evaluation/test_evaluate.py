@@ -1,8 +1,11 @@
 import math
 
+import numpy as np
 import pytest
+from scipy.stats import sem
 
 import cflib
+from cflib.kernels.metrics import metric_moments, quality_row
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,11 @@ def test_a_given_test_file_on_a_worked_case(spark):
     second = 1 / math.log2(3)
     ndcg = (second / (1 + second) + 1) / 2
     expected = {"ndcg": ndcg, "recall": 0.75, "precision": 0.5, "hit_rate": 1, "coverage": 0.75}
+    # The standard error of the mean of two numbers is half the gap between them.
+    errors = {"ndcg": 1 - ndcg, "recall": 0.25, "precision": 0, "hit_rate": 0, "ndcg_gain": 0}
+    expected |= {f"{name}_se": error for name, error in errors.items()}
     assert (found.users, found.models["popular"]) == (2, pytest.approx(expected))
+    assert str(found).splitlines()[1].split()[-1] == "coverage"
     assert str(found).splitlines()[2].split()[:3] == ["popular", f"{ndcg:.4f}", "0.7500"]
 
 
@@ -57,3 +64,15 @@ def test_held_out_events_do_not_leak_into_the_counts(spark, split):
 def test_a_split_by_time_needs_times(planted):
     with pytest.raises(cflib.InputError, match="needs times"):
         cflib.evaluate(planted, split="time", models="popular")
+
+
+def test_standard_errors_add_up_over_batches_and_pair_each_user_with_popularity():
+    rng = np.random.default_rng(0)
+    popular = rng.random((50, 4))
+    model = popular + rng.normal(0.1, 0.01, (50, 4))
+    moments = metric_moments(model[:7], popular[:7]) + metric_moments(model[7:], popular[7:])
+    row = quality_row(moments, 50, coverage=1)
+    assert row["recall_se"] == pytest.approx(sem(model[:, 1]))
+    assert row["ndcg_gain_se"] == pytest.approx(sem(model[:, 0] - popular[:, 0]))
+    alone = quality_row(metric_moments(model[:1], None), 1, coverage=1)
+    assert (alone["ndcg_se"], "ndcg_gain_se" in alone) == (None, False)

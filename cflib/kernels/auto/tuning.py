@@ -1,6 +1,7 @@
 """Choosing the blend's coefficients on validation users, or a simpler model that does as well."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from cflib.kernels.auto.shortlist import Shortlist
 from cflib.kernels.auto.softmax import fit_softmax
 from cflib.kernels.auto.terms import OFFSET_TERMS, ItemSide, Setting, SortedWeights, mixed
 from cflib.kernels.block import Block
-from cflib.kernels.metrics import METRICS, per_user_metrics
+from cflib.kernels.metrics import BASELINE, metric_moments, per_user_metrics, quality_row
 from cflib.kernels.ranking import Lists, Scorer, contains, rank_users
 from cflib.kernels.tastes import Tastes
 
@@ -35,7 +36,7 @@ WALK_HEDGES = (0.35, 0.2, 0.1)
 class Choice:
     name: str  # blend, clusters, or the share that ranks alone: popular, latest or recent
     setting: Setting
-    quality: dict[str, dict[str, float]]  # the metrics of everything that was tried
+    quality: dict[str, dict[str, Any]]  # the metrics of everything that was tried
 
 
 def tune(
@@ -80,8 +81,11 @@ def tune(
     lead = CLEAR_LEAD if rival == "clusters" else 0.0
     name = "blend" if _leads(metrics["blend"], metrics[rival], lead) else rival
     quality = {
-        name: dict(zip(METRICS, metrics[name].mean(axis=0).tolist(), strict=True))
-        | {"coverage": len(np.unique(table[table >= 0])) / int(known.sum())}
+        name: quality_row(
+            metric_moments(metrics[name], metrics[BASELINE]),
+            len(train),
+            coverage=len(np.unique(table[table >= 0])) / int(known.sum()),
+        )
         for name, table in tried.items()
     }
     return Choice(name, setting if name == "blend" else {name: 1.0}, quality)
