@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cflib.kernels.metrics import ERROR
+from cflib.models.fitted import ItemModel
+from cflib.stages.histories import Histories
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,6 +27,15 @@ class Comparison:
             for row in rows
         ]
         return "\n".join([f"Top {self.top}, {self.method}, {self.users:,} users", *lines])
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A comparison, with the models behind it."""
+
+    comparison: Comparison
+    training: Histories
+    scorers: dict[str, ItemModel]
 
 
 def _shown(value: float | None) -> str:

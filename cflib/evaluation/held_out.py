@@ -4,9 +4,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cflib.errors import InputError
-from cflib.evaluation.comparison import Comparison
+from cflib.evaluation.comparison import Comparison, Trial
 from cflib.kernels import splits
-from cflib.kernels.ranking import Scorer
 from cflib.lake.events import with_id_type
 from cflib.models.registry import FITTERS
 from cflib.options.models import EvaluateOptions, ModelOptions
@@ -30,6 +29,13 @@ def with_test_events(train: DataFrame, test: DataFrame) -> DataFrame:
 def compare_held_out(
     histories: Histories, split: str | None, options: EvaluateOptions, fitting: ModelOptions
 ) -> Comparison | None:
+    trial = held_out_trial(histories, split, options, fitting)
+    return trial.comparison if trial else None
+
+
+def held_out_trial(
+    histories: Histories, split: str | None, options: EvaluateOptions, fitting: ModelOptions
+) -> Trial | None:
     """Fit each model on the training part and test it on the rest; None if no user can be tested.
 
     `split` is random, time, last, or given for events that `with_test_events` marked.
@@ -44,12 +50,11 @@ def compare_held_out(
     known = train.counts > 0
     if not known.any():
         return None
-    scorers: dict[str, Scorer] = {
-        name: FITTERS[name](train, fitting).scorer for name in options.names
-    }
+    scorers = {name: FITTERS[name](train, fitting).scorer for name in options.names}
     with stage("Measure"):
         users, models = held_out_quality(histories, rule, known, scorers, options)
-    return Comparison(f"{split} split", users, options.top, models) if users else None
+    comparison = Comparison(f"{split} split", users, options.top, models)
+    return Trial(comparison, train, scorers) if users else None
 
 
 def _rule(histories: Histories, split: str) -> splits.Rule:

@@ -11,7 +11,7 @@ from pyspark.sql.types import StructType
 from scipy import sparse
 
 from cflib.errors import InputError
-from cflib.evaluation.comparison import Comparison
+from cflib.evaluation.comparison import Comparison, Trial
 from cflib.evaluation.ideal import ideal_utilities
 from cflib.kernels.arrays import changes
 from cflib.kernels.diagnostics import overlaps, weight_matrix
@@ -31,6 +31,12 @@ from cflib.stages.scoring import recommendations
 def compare_on_truth(
     histories: Histories, truth: Truth, options: EvaluateOptions, fitting: ModelOptions
 ) -> Comparison:
+    return truth_trial(histories, truth, options, fitting).comparison
+
+
+def truth_trial(
+    histories: Histories, truth: Truth, options: EvaluateOptions, fitting: ModelOptions
+) -> Trial:
     """Utility is Kleinberg and Sandler's: one item a user, seen or not."""
     weights = with_id_type(truth.weights, "item", histories.catalogue.id_type)
     true_weights, users = _true_weights(histories, weights), _present_users(histories, truth)
@@ -56,7 +62,7 @@ def compare_on_truth(
             "agreement": adjusted_rand_index(labels[name] + 1, true_labels),
             "utility_se": row.spread and row.spread / row.users**0.5,
         }
-    return Comparison("planted truth", row.users, 1, models)
+    return Trial(Comparison("planted truth", row.users, 1, models), histories, scorers)
 
 
 def utility_totals(

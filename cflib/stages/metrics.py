@@ -1,5 +1,6 @@
 """Held-out quality of several scorers, in one pass."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def held_out_quality(
     histories: Histories,
     held_out: Rule,
     known: np.ndarray,
-    scorers: dict[str, Scorer],
+    scorers: Mapping[str, Scorer],
     options: RankOptions,
     share: float = 1.0,
 ) -> tuple[int, dict[str, dict[str, Any]]]:
