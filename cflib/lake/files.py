@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from cflib.errors import InputError
@@ -92,7 +93,13 @@ class Location:
         """A local copy of this file or folder."""
         with tempfile.TemporaryDirectory() as folder:
             local = Path(folder, "content")
-            self._path.download(local)
+            try:
+                self._path.download(local)
+            except Py4JJavaError as error:
+                if "ChecksumException" not in str(error):
+                    raise
+                cause = first_line(error)
+                raise InputError(f"{self} is damaged: {cause}. Restore it from a copy.") from error
             yield local
 
     def write_json(self, content: Any) -> None:

@@ -19,6 +19,7 @@ from cflib.options.events import ReaderOptions
 
 FILE_FORMATS = ("parquet", "orc", "json", "csv")
 ALIASES = {"tsv": "csv", "jsonl": "json", "ndjson": "json"}
+KINDS = {name: name for name in (*FILE_FORMATS, "jdbc", "table")} | ALIASES
 _TABLE_NAME = r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}"
 
 
@@ -35,7 +36,8 @@ def read_table(
     may also be empty, or bare text with one id a line.
     """
     options = options or ReaderOptions()
-    kind = options.format and ALIASES.get(options.format.lower(), options.format)
+    # Spark's own names match in any letter case; another source may be named by its class.
+    kind = options.format and KINDS.get(options.format.lower(), options.format)
     given = options.for_spark
     with _explained(f"Cannot read {path}", "Check the path, --format and the reader options."):
         if kind == "jdbc" or path.startswith("jdbc:"):
@@ -43,8 +45,8 @@ def read_table(
             table = spark.read.format("jdbc").options(**given | {role: path}).load()
         elif kind == "table" or (kind not in FILE_FORMATS and _is_table(spark, path)):
             table = spark.read.options(**given).table(path)
-        elif kind is None or kind.lower() in FILE_FORMATS:
-            table = _read_files(spark, path, kind and kind.lower(), given, named, id_list)
+        elif kind is None or kind in FILE_FORMATS:
+            table = _read_files(spark, path, kind, given, named, id_list)
         else:
             table = spark.read.format(kind).options(**given).load(path)
     if options.where is None:
