@@ -48,7 +48,9 @@ def spark(request, tmp_path_factory):
             patch = stack.enter_context(pytest.MonkeyPatch.context())
             for name in ("cache", "persist", "checkpoint", "localCheckpoint"):
                 patch.setattr(type(session.range(1)), name, None)
-            patch.setattr("cflib.api.fit", partial(cflib.fit, scratch=str(folder / "scratch")))
+            for call in (cflib.fit, cflib.fit_ratings):
+                in_files = partial(call, scratch=str(folder / "scratch"))
+                patch.setattr(f"{call.__module__}.{call.__name__}", in_files)
         yield session
 
 

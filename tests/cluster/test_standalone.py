@@ -1,16 +1,21 @@
 """spark-submit.sh against a real standalone master and two workers."""
 
+import shutil
 import subprocess
 import sys
 import sysconfig
 import tarfile
 
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import ROOT, lists_of, planted_rows, write_events
+from manual import code_blocks
 from servers import running, standalone_cluster, wait_until
 
 import cflib
+from cflib.planted.low_rank import LowRank
 
 
 @pytest.fixture(scope="module")
@@ -51,17 +56,25 @@ def local_lists(spark, events):
     return lists_of(cflib.fit(table).recommend(table))
 
 
+def submit(url, environment, *job):
+    return [
+        *(ROOT / "spark-submit.sh", "--master", url, "--archives", f"{environment}#environment"),
+        *("--executor-memory", "1g", "--driver-memory", "1g", "--conf", "spark.ui.enabled=false"),
+        *("--conf", "spark.sql.shuffle.partitions=2", *job),
+    ]
+
+
+def finish(command, log):
+    with running(command, log) as job:
+        assert job.wait(600) == 0, log.read_text()[-3000:]
+
+
 @pytest.mark.parametrize("kill", [pytest.param(False, marks=pytest.mark.full), True])
 def test_lists_match_local_mode_even_if_an_executor_dies(
     cluster, environment, events, local_lists, tmp_path, kill
 ):
     url, workers = cluster
-    command = [
-        *(ROOT / "spark-submit.sh", "--master", url, "--archives", f"{environment}#environment"),
-        *("--executor-memory", "1g", "--driver-memory", "1g", "--conf", "spark.ui.enabled=false"),
-        *("--conf", "spark.sql.shuffle.partitions=2"),
-        *("run", "--input", events, "--output", tmp_path / "out"),
-    ]
+    command = submit(url, environment, "run", "--input", events, "--output", tmp_path / "out")
     log = tmp_path / "job.log"
     with running(command, log) as job:
         if kill:
@@ -74,3 +87,26 @@ def test_lists_match_local_mode_even_if_an_executor_dies(
     assert ("Lost executor" in log.read_text()) == kill
     assert lists_of(tmp_path / "out/recommendations") == local_lists
     assert not list(tmp_path.glob("**/_scratch"))
+
+
+@pytest.mark.full
+def test_an_environment_packed_as_the_manual_says(cluster, events, local_lists, tmp_path):
+    (recipe,) = [b for b in code_blocks(ROOT / "docs/clusters.md") if "venv-pack" in b.text]
+    packing = [line for line in recipe.text.splitlines() if "spark-submit" not in line]
+    finish(["bash", "-ec", "\n".join(packing)], tmp_path / "pack.log")
+    shutil.rmtree(tmp_path / "env")
+    job = ["run", "--input", events, "--output", tmp_path / "out"]
+    finish(submit(cluster[0], tmp_path / "env.tar.gz", *job), tmp_path / "job.log")
+    assert lists_of(tmp_path / "out/recommendations") == local_lists
+
+
+@pytest.mark.full
+def test_predictions_match_local_mode(spark, cluster, environment, tmp_path):
+    ratings = pa.table(LowRank(1000, 60, rank=2, picks=30, noise=0.3, seed=0).ratings(range(1000)))
+    pq.write_table(ratings, source := tmp_path / "ratings.parquet")
+    job = ["predict", "--input", source, "--pairs", source, "--output", tmp_path / "out"]
+    finish(submit(cluster[0], environment, *job), tmp_path / "job.log")
+    table = spark.read.parquet(str(source))
+    expected = cflib.fit_ratings(table).predict(table, table)
+    found = spark.read.parquet(str(tmp_path / "out/predictions"))
+    assert sorted(found.collect()) == sorted(expected.collect())

@@ -121,6 +121,8 @@ def test_tiny_inputs(spark, model, rows, expected):
     ("id_type", "ids"),
     [
         ("tinyint", [1, -2]),
+        ("smallint", [2**15 - 1, 0]),
+        ("int", [2**31 - 1, -(2**31)]),
         ("long", [2**63 - 1, 2**63 - 2]),
         ("decimal(20,0)", [Decimal(2**64 - 1), Decimal(2**64 - 2)]),
         ("string", ["007", "7"]),

@@ -2,6 +2,7 @@ import itertools
 import logging
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from chispa import assert_df_equality
 from scipy import sparse
@@ -66,3 +67,31 @@ def test_scratch_holds_the_rounds_and_is_removed(spark, tmp_path):
 def test_other_column_names_are_refused(spark):
     with pytest.raises(cflib.InputError, match="src and dst"):
         cflib.connected_components(spark.range(1))
+
+
+def test_edges_that_change_between_scans_are_read_once(spark):
+    def a_new_chain(batches):
+        ids = np.random.default_rng().permutation(64) + np.random.default_rng().integers(10**9)
+        for _ in batches:
+            yield pa.record_batch({"src": ids[:-1], "dst": ids[1:]})
+
+    edges = spark.range(0, 1, 1, 1).mapInArrow(a_new_chain, "src long, dst long")
+    rows = cflib.connected_components(edges).collect()
+    assert (len(rows), {row.component for row in rows}) == (64, {min(row.id for row in rows)})
+
+
+@pytest.mark.parametrize("in_files", [False, True])
+def test_the_plan_does_not_grow_with_the_rounds(spark, tmp_path, monkeypatch, capsys, in_files):
+    if in_files:
+        for name in ("cache", "persist", "checkpoint", "localCheckpoint"):
+            monkeypatch.setattr(type(spark.range(1)), name, None)
+
+    def plan_lines(length):
+        chain = spark.range(length).selectExpr("id AS src", "id + 1 AS dst")
+        with cflib.Workspace(spark, str(tmp_path) if in_files else None) as workspace:
+            found = cflib.connected_components(chain, workspace=workspace)
+            assert found.where("component = 0").count() == length + 1
+            found.explain(extended=True)
+        return len(capsys.readouterr().out.splitlines())
+
+    assert plan_lines(1) == plan_lines(16)
