@@ -23,19 +23,19 @@ test: install
 	$(BIN)/pytest
 
 # The library over Spark Connect, with and without caching, and on PySpark 3.5.
-QUICK := -k "(auto and (saved or shuffled or reasons)) or ids_keep or closure"
-LIBRARY := tests/models/test_contract.py tests/lake/test_shipping.py
+QUICK := -k "(auto and (saved or shuffled or reasons)) or ids_keep or closure or rating_contract"
+LIBRARY := tests/models/test_contract.py tests/models/test_rating_contract.py tests/lake/test_shipping.py
 test-platforms: install .venv/spark3/installed
 	$(BIN)/pytest --connect --no-caching --ansi off $(LIBRARY) $(QUICK)
 	.venv/spark3/bin/pytest --ansi on $(LIBRARY) $(QUICK)
-	.venv/spark3/bin/pytest tests/cli/test_processes.py -k own_settings
+	.venv/spark3/bin/pytest tests/cli/test_processes.py tests/ml -k "own_settings or a_pipeline"
 
 test-full: install .venv/spark3/installed
 	$(BIN)/pytest -m ""
 	$(BIN)/pytest --ansi off
 	.venv/spark3/bin/pytest --ansi off
 	.venv/spark3/bin/pytest --ansi on
-	$(BIN)/pytest --connect $(LIBRARY)
+	$(BIN)/pytest --connect -m "" $(LIBRARY) tests/ml
 	$(BIN)/pytest --connect --no-caching $(LIBRARY)
 
 .venv/spark3/installed: .venv/installed

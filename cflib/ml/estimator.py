@@ -1,0 +1,110 @@
+"""The Estimator: from Params to a call of the library."""
+
+from typing import Any, Self
+
+from pyspark.ml import Estimator
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
+from pyspark.sql import DataFrame
+
+from cflib.api import fit
+from cflib.columns import IGNORED, find_column, listed, require_column
+from cflib.errors import InputError
+from cflib.lake.sql import quoted
+from cflib.ml.model import RecommenderModel, column_of
+from cflib.ml.params import FitParams
+from cflib.ml.training import Training, kept_copy
+from cflib.models.low_rank import fit_ratings
+from cflib.options.common import ScratchOptions
+from cflib.options.events import ROLES, EventOptions
+
+# Options of the library that Params decide. Ratings take squared loss, as in ALS.
+DECIDED = ("user_col", "item_col", "rating_col", "model", "rank", "seed", "loss", "like_above")
+
+
+class Recommender(
+    Estimator[RecommenderModel],
+    FitParams,
+    DefaultParamsReadable["Recommender"],
+    DefaultParamsWritable,
+):
+    """Takes the place of `pyspark.ml.recommendation.ALS`. `explainParams` lists the keywords.
+
+    A table with ratings gets `cflib.fit_ratings`, unless `implicitPrefs` or `modelType` is set.
+    Any other gets `cflib.fit`.
+    """
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
+    def setParams(self, **params: Any) -> Self:
+        known = [param.name for param in self.params]
+        if unknown := [name for name in params if name not in known]:
+            raise InputError(
+                f"Recommender takes no {listed(unknown)}; it tunes itself, so leave out ALS's "
+                f"settings. Its Params are {', '.join(known)}."
+            )
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def _fit(self, dataset: DataFrame) -> RecommenderModel:
+        self._cold_start()
+        rating = self._rating_column(dataset)
+        implicit = self._is_implicit(rating)
+        options = self._library_options(dataset, rating, implicit)
+        used = _columns_read(dataset, options)
+        scratch = ScratchOptions.pick(options).scratch
+        table = kept_copy(dataset.selectExpr(*map(quoted, dict.fromkeys(used.values()))), scratch)
+        options |= used
+        fitted = (fit if implicit else fit_ratings)(table, **options)
+        training = Training.of(fitted, table, EventOptions.pick(options), scratch)
+        model = RecommenderModel(training)
+        model._resetUid(self.uid)
+        return self._copyValues(model)
+
+    def _rating_column(self, dataset: DataFrame) -> str | None:
+        if not self.getRatingCol():
+            return None
+        if self.isSet(self.ratingCol) or self.getImplicitPrefs() is False:
+            return column_of(dataset, self, "ratingCol")
+        return find_column("rating", dataset.columns)
+
+    def _is_implicit(self, rating: str | None) -> bool:
+        implicit, has_type = self.getImplicitPrefs(), self.isSet(self.modelType)
+        if implicit is None:
+            implicit = rating is None or has_type
+        if implicit and self.getRank() is not None:
+            raise InputError("A model of picks has no rank: it tunes itself. Leave out rank.")
+        if not implicit and (has_type or rating is None):
+            raise InputError(
+                "implicitPrefs=False predicts ratings, so it needs a ratingCol and no modelType."
+            )
+        return implicit
+
+    def _library_options(
+        self, dataset: DataFrame, rating: str | None, implicit: bool
+    ) -> dict[str, Any]:
+        given = self.getOptions()
+        if decided := [name for name in given if name in DECIDED]:
+            raise InputError(f"The Params decide {listed(decided)}. Take that out of options.")
+        options: dict[str, Any] = {
+            "user_col": column_of(dataset, self, "userCol"),
+            "item_col": column_of(dataset, self, "itemCol"),
+            "seed": self.getSeed() % 2**31,  # Spark ML's seeds are any long
+        }
+        if not implicit:
+            options |= {"rank": self.getRank(), "loss": "squared", "count_col": IGNORED}
+        else:
+            options["model"] = self.getModelType()
+        role = "count" if implicit and given.get("min_rating") is None else "rating"
+        return options | {f"{role}_col": rating} | given
+
+
+def _columns_read(dataset: DataFrame, options: dict[str, Any]) -> dict[str, str]:
+    """The column options, each with the name of the column that the library would find."""
+    names = {}
+    for role in ROLES:
+        chosen = options.get(f"{role}_col")
+        find = find_column if chosen is None else require_column
+        if chosen != IGNORED and (name := find(role, dataset.columns, chosen)):
+            names[f"{role}_col"] = name
+    return names

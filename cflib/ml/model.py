@@ -1,0 +1,147 @@
+"""The Model: lists and predictions in the shapes that ALSModel gives them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+from pyspark import ml
+from pyspark.ml.param import Params
+from pyspark.ml.util import DefaultParamsReadable, MLWritable
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from cflib.columns import find_column, listed
+from cflib.errors import InputError
+from cflib.kernels.arrays import starts_of
+from cflib.kernels.block import Block
+from cflib.kernels.ranking import rank_users
+from cflib.kernels.ratings.scorer import RatingScorer
+from cflib.lake.events import ids_as
+from cflib.lake.sql import literal
+from cflib.ml.params import ModelParams
+from cflib.ml.saving import Reader, Writer
+from cflib.ml.training import Training
+from cflib.models.model import Model
+from cflib.options.common import MAX_TOP
+
+CHANGED = (
+    "cflib: transform reads its input more than once, and the rows changed in between. "
+    "Write them to a table, or checkpoint them, first."
+)
+
+
+class RecommenderModel(
+    ml.Model, ModelParams, DefaultParamsReadable["RecommenderModel"], MLWritable
+):
+    """What `Recommender.fit` returns. It knows each user by their training events."""
+
+    _training: Training
+
+    def __init__(self, training: Training | None = None) -> None:
+        super().__init__()
+        # Spark's reader makes an empty instance first.
+        if training is not None:
+            self._training = training
+
+    @property
+    def fitted(self) -> Model:
+        """The library's model, for `findings`, `similar` and lists from newer events."""
+        return self._training.model
+
+    def recommendForAllUsers(self, numItems: int) -> DataFrame:
+        """userCol, recommendations: array<struct<itemCol, rating>>, best first; one row a user."""
+        return self._lists(self._training.events, numItems)
+
+    def recommendForUserSubset(self, dataset: DataFrame, numItems: int) -> DataFrame:
+        """The same for the distinct users of `dataset`; unknown ones only under `fallback`."""
+        users = dataset.selectExpr(f"{self._key(dataset, 'user')} AS user").dropna()
+        events = self._training.events_of(users)
+        if self._cold_start() == "fallback":
+            no_item = users.selectExpr("user", "0 AS problem")
+            events = events.unionByName(no_item, allowMissingColumns=True)
+        return self._lists(events, numItems)
+
+    def write(self) -> Writer:
+        return Writer(self, self._training)
+
+    @classmethod
+    def read(cls) -> Reader:
+        return Reader(cls)
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        name, strategy = self.getPredictionCol(), self._cold_start()
+        if name.lower() in map(str.lower, dataset.columns):
+            raise InputError(f"Column {name!r} already exists. Drop it, or change predictionCol.")
+        user, item = self._key(dataset, "user"), self._key(dataset, "item")
+        # Only the ids pass through Python, so the other columns may be of any type.
+        pairs = dataset.selectExpr(f"{user} AS user", f"{item} AS item").distinct()
+        scored = self._training.scored(pairs).selectExpr(
+            "user AS _cflib_user",
+            "item AS _cflib_item",
+            "float(prediction) AS _cflib_score",
+            "known_user AND known_item AS _cflib_known",
+        )
+        same_pair = F.expr(f"{user} <=> _cflib_user AND {item} <=> _cflib_item")
+        joined = dataset.join(scored, same_pair, "left")
+        if strategy == "drop":
+            joined = joined.where(_if_matched("_cflib_known"))
+        score = "_cflib_score"
+        if strategy == "nan":
+            score = f"if(_cflib_known, {score}, float('nan'))"
+        return joined.withColumn(name, F.expr(_if_matched(score))).drop(*scored.columns)
+
+    def _key(self, dataset: DataFrame, role: str) -> str:
+        """SQL for the dataset's ids in the type of the events; null where one does not fit."""
+        name = column_of(dataset, self, f"{role}Col")
+        return ids_as(dataset, name, self._training.events.schema[role].dataType)
+
+    def _lists(self, events: DataFrame, top: int) -> DataFrame:
+        if not (isinstance(top, int | np.integer) and 1 <= top <= MAX_TOP):
+            raise InputError(f"numItems must be a whole number from 1 to {MAX_TOP:,}, not {top!r}.")
+        training, include_seen = self._training, self.getIncludeSeen()
+        scorer, catalogue = training.model.scorer, training.model.catalogue
+        ends = -np.inf, np.inf
+        if isinstance(scorer, RatingScorer):  # ranked before clipping, and shown as predicted
+            ends = scorer.model.lowest, scorer.model.highest
+
+        def rows(block: Block) -> Iterator[pa.RecordBatch]:
+            eligible = np.ones(block.n_items, bool)
+            for _, batch, lists in rank_users(scorer, block, eligible, top, include_seen):
+                fields = (
+                    catalogue.ids.take(lists.items),
+                    lists.scores.clip(*np.array(ends, np.float32)),
+                )
+                entries = pa.StructArray.from_arrays(fields, ["item", "rating"])
+                starts = starts_of(lists.lengths).astype(np.int32)
+                nested = pa.ListArray.from_arrays(starts, entries)
+                yield pa.record_batch({"user": batch.users, "recommendations": nested})
+
+        schema = T.StructType().add("user", events.schema["user"].dataType)
+        schema.add("recommendations", _list_type("item", catalogue.id_type))
+        shown = _list_type(self.getItemCol(), training.item_type)
+        lists = training.blocks(events).to_rows(rows, schema)
+        return lists.select(
+            F.col("user").cast(training.user_type).alias(self.getUserCol()),
+            F.col("recommendations").cast(shown).alias("recommendations"),
+        )
+
+
+def column_of(dataset: DataFrame, owner: Params, param: str) -> str:
+    """The column that a Param such as userCol names."""
+    wanted = owner.getOrDefault(param)
+    if (name := find_column(param.removesuffix("Col"), dataset.columns, wanted)) is None:
+        raise InputError(
+            f"There is no column {wanted!r}; the columns are {listed(dataset.columns)}. "
+            f"Name one of them in {param}."
+        )
+    return name
+
+
+def _if_matched(sql: str) -> str:
+    """Every pair that was asked about comes back, so a row with no match is one that changed."""
+    return f"if(_cflib_known IS NULL, raise_error({literal(CHANGED)}), {sql})"
+
+
+def _list_type(item: str, id_type: T.DataType) -> T.ArrayType:
+    return T.ArrayType(T.StructType().add(item, id_type).add("rating", "float"))

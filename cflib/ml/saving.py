@@ -1,0 +1,70 @@
+"""The saved form of a `RecommenderModel`: metadata/, model/ and events/, published whole."""
+
+from typing import Any
+
+from pyspark.ml.param import Params
+from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLWriter
+from pyspark.sql.types import StructType
+
+from cflib import __version__
+from cflib.errors import InputError
+from cflib.lake.files import Location
+from cflib.lake.publishing import earlier_run, publishing
+from cflib.ml.training import Training, kept_copy
+from cflib.models.model import Model
+
+JOB = "RecommenderModel"
+
+
+class Writer(MLWriter):
+    def __init__(self, params: Params, training: Training) -> None:
+        super().__init__()
+        self._params, self._training = params, training
+
+    def save(self, path: str) -> None:
+        """Spark's own writer would delete whatever is at `path` before it has the new model."""
+        training, spark = self._training, self._training.model.spark
+        target = Location(spark, path)
+        if target.exists() and not self.shouldOverwrite:
+            raise InputError(f"{path} already exists. To replace it, use write().overwrite().")
+        if (earlier := earlier_run(target)) and earlier.get("job") != JOB:
+            raise InputError(f"{path} holds the result of a cflib job. Save the model elsewhere.")
+        ids = StructType().add("user", training.user_type).add("item", training.item_type)
+        with publishing(target, self.shouldOverwrite, []) as folder:
+            DefaultParamsWriter(self._params).session(spark).save(folder.uri)
+            training.model.save((folder / "model").uri)
+            training.events.write.parquet((folder / "events").uri)
+            record = {
+                "cflib": {"version": __version__, "files": ["events", "metadata", "model"]},
+                "job": JOB,
+                "events": {"rows": training.rows, "schema": training.events.schema.jsonValue()},
+                "ids": ids.jsonValue(),
+                "scratch": training.scratch,
+            }
+            (folder / "run.json").write_json(record)
+
+
+class Reader(DefaultParamsReader):
+    def load(self, path: str) -> Any:
+        spark = self.sparkSession
+        source = Location(spark, path)
+        record = earlier_run(source)
+        if record is None or record.get("job") != JOB:
+            raise InputError(
+                f"{path} holds no saved RecommenderModel. Check the path; the output of a job "
+                "opens with cflib.load."
+            )
+        fitted, scratch = Model.load(spark, source.uri), record["scratch"]
+        events, rows = source / "events", record["events"]["rows"]
+        reader = spark.read.schema(StructType.fromJson(record["events"]["schema"]))
+        # Copied, because a Pipeline that is saved over its own folder deletes that first.
+        copy = kept_copy(reader.parquet(events.uri), scratch) if events.exists() else None
+        if copy is None or copy.count() != rows:
+            raise InputError(
+                f"The model in {path} is damaged: events/ no longer has its {rows:,} rows. "
+                "Restore the folder from a copy, or fit again."
+            )
+        user, item = StructType.fromJson(record["ids"])
+        model = super().load(source.uri)
+        model._training = Training(fitted, copy, rows, user.dataType, item.dataType, scratch)
+        return model

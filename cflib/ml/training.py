@@ -1,0 +1,72 @@
+"""A fitted model together with its events, which stand in for ALS's user factors."""
+
+import atexit
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType
+
+from cflib.kernels.block import Block
+from cflib.kernels.ratings.scorer import RatingScorer
+from cflib.lake.parcels import Parcels
+from cflib.lake.workspace import Workspace
+from cflib.models.model import Model
+from cflib.options.events import EventOptions
+from cflib.stages.grouping import block_count, group_by_user
+from cflib.stages.pair_scores import pair_scores
+from cflib.stages.ratings import predictions
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Model
+    events: DataFrame  # the usable rows of `clean_events`, from a kept copy
+    rows: int
+    # As they came. Cleaning turns whole floats, which StringIndexer makes, into integers.
+    user_type: DataType
+    item_type: DataType
+    scratch: str | None
+
+    @classmethod
+    def of(cls, model: Model, table: DataFrame, options: EventOptions, scratch: str | None) -> Self:
+        events, rows, _ = model.counted_events(table, options)
+        user, item = (table.schema[str(name)] for name in (options.user_col, options.item_col))
+        return cls(model, events.where("problem = 0"), rows, user.dataType, item.dataType, scratch)
+
+    def events_of(self, users: DataFrame) -> DataFrame:
+        return self.events.join(users.select("user"), "user", "left_semi")
+
+    def blocks(self, events: DataFrame) -> Parcels[Block]:
+        """The histories in some of the events."""
+        seed = self.model.settings["seed"]
+        return group_by_user(events, self.model.catalogue, block_count(self.rows), seed)
+
+    def scored(self, pairs: DataFrame) -> DataFrame:
+        """In: user, item; distinct pairs. Out: those, prediction, known_user, known_item."""
+        blocks, scorer = self.blocks(self.events_of(pairs)), self.model.scorer
+        if not isinstance(scorer, RatingScorer):
+            return pair_scores(blocks, scorer, self.model.catalogue, pairs)
+        keyed = pairs.selectExpr("*", "user AS user_key", "item AS item_key")
+        return predictions(blocks, scorer, self.model.catalogue, keyed)
+
+
+def kept_copy(table: DataFrame, scratch: str | None) -> DataFrame:
+    """The rows as they are now, whatever becomes of their source.
+
+    A lazy result may outlive its model, so Spark frees a copy in memory when nothing refers to it,
+    and one under `scratch` goes when Python exits.
+    """
+    workspace = Workspace(table.sparkSession, scratch)
+    if scratch is not None:
+        atexit.register(_close, workspace)
+    copy = workspace.freeze(table)
+    copy.count()
+    return copy
+
+
+def _close(workspace: Workspace) -> None:
+    # The JVM may have gone first.
+    with suppress(Exception), workspace:
+        pass
