@@ -1,11 +1,13 @@
 """Generated logs for the timings."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cflib.kernels.arrays import run_numbers
 from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import weighted
 
@@ -38,13 +40,44 @@ def write_long_tail(folder: Path, events: int, n_items: int = 500_000) -> None:
     for first in range(0, len(lengths), USERS_PER_FILE):
         counts = lengths[first : first + USERS_PER_FILE]
         users = np.repeat(np.arange(first, first + len(counts)), counts)
-        places = 1 + counts // 8
-        centres = rng.random(places.sum())
-        chosen = np.repeat(np.cumsum(places) - places, counts) + rng.integers(
-            np.repeat(places, counts)
-        )
-        near = centres[chosen] + rng.laplace(0, 60 / n_items, len(users))
-        _write(folder, users, ids[np.searchsorted(reached, near % 1)], rng)
+        near = _near_few_places(counts, 60 / n_items, rng)
+        _write(folder, users, ids[np.searchsorted(reached, near)], rng)
+
+
+def write_shop(folder: Path, events: int) -> None:
+    """As a lake would hold it: text ids, times, ratings, and skewed items and histories.
+
+    Items lie on a ring, as in `write_long_tail`, and come into fashion at different times.
+    """
+    rng = np.random.default_rng(11)
+    n_items = int(10 * math.sqrt(events))
+    reached = np.cumsum(rng.permutation(np.arange(10, n_items + 10) ** -0.9))
+    reached /= reached[-1]
+    skus = pa.array([f"SKU-{number:08d}" for number in rng.permutation(n_items)])
+    fashionable, merit = rng.random(n_items), rng.normal(0, 0.5, n_items)
+    lengths = np.ceil(rng.lognormal(2.2, 1.2, events // 10)).astype(np.int64)
+    lengths = lengths[: np.searchsorted(np.cumsum(lengths), events)]
+    folder.mkdir(parents=True, exist_ok=True)
+    for first in range(0, len(lengths), USERS_PER_FILE):
+        counts = lengths[first : first + USERS_PER_FILE]
+        users = run_numbers(counts)
+        names = pa.array([rng.bytes(16).hex() for _ in counts])
+        items = np.searchsorted(reached, _near_few_places(counts, 40 / n_items, rng))
+        day = 365 * ((fashionable[items] + rng.exponential(0.3, len(users))) % 1)
+        taste = rng.normal(0, 0.7, len(counts))[users] * np.cos(items)
+        stars = np.clip(np.rint(3.5 + merit[items] + taste + rng.normal(0, 0.6, len(users))), 1, 5)
+        columns = {"user": names.take(users), "item": skus.take(items), "rating": stars}
+        columns["time"] = pa.array((1_700_000_000 + day * 86_400).astype("datetime64[s]"))
+        pq.write_table(pa.table(columns).take(np.argsort(day)), folder / f"part-{first}.parquet")
+
+
+def _near_few_places(counts: np.ndarray, spread: float, rng: np.random.Generator) -> np.ndarray:
+    """A point on the ring [0, 1) for each event of users with these numbers of events."""
+    places = 1 + counts // 8
+    centres = rng.random(places.sum())
+    firsts = np.repeat(np.cumsum(places) - places, counts)
+    chosen = firsts + rng.integers(np.repeat(places, counts))
+    return (centres[chosen] + rng.laplace(0, spread, len(chosen))) % 1
 
 
 def _write(folder: Path, users: np.ndarray, items: np.ndarray, rng: np.random.Generator) -> None:
