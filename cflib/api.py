@@ -9,9 +9,9 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from cflib.errors import InputError
-from cflib.evaluation.comparison import Comparison
-from cflib.evaluation.held_out import compare_held_out, with_test_events
-from cflib.evaluation.utility import compare_on_truth
+from cflib.evaluation.comparison import Comparison, Trial
+from cflib.evaluation.held_out import compare_held_out, held_out_trial, with_test_events
+from cflib.evaluation.utility import truth_trial
 from cflib.kernels.diagnostics import weight_matrix
 from cflib.lake.events import clean_events
 from cflib.lake.files import Location
@@ -56,6 +56,18 @@ def evaluate(
     **options: Any,
 ) -> Comparison:
     """Compare models on a split of `events`, on `test` events, or on planted `truth`."""
+    with evaluated(events, test, truth, options) as (trial, _):
+        return trial.comparison
+
+
+@contextmanager
+def evaluated(
+    events: DataFrame,
+    test: DataFrame | None,
+    truth: Truth | Factors | str | Path | None,
+    options: dict[str, Any],
+) -> Iterator[tuple[Trial, Census]]:
+    """The work of `evaluate`, with the histories still stored, for the report to sample."""
     refuse_unknown(options, EventOptions, EvaluateOptions, ModelOptions, ScratchOptions)
     comparing, fitting = EvaluateOptions.pick(options), ModelOptions.pick(options)
     if sum(way is not None for way in (test, truth, comparing.split)) > 1:
@@ -71,16 +83,16 @@ def evaluate(
     if test is not None:
         cleaned = with_test_events(cleaned, test)
     with stored_histories(cleaned, census, options) as histories:
-        if truth is not None:
-            return compare_on_truth(histories, truth, comparing, fitting)
         split = comparing.split if test is None else "given"
-        comparison = compare_held_out(histories, split, comparing, fitting)
-    if comparison is None:
-        raise InputError(
-            "No user can be tested: none has both a training event and a held-out item that is "
-            "known from training and new to them. Use more events, or another split."
-        )
-    return comparison
+        if truth is not None:
+            yield truth_trial(histories, truth, comparing, fitting), census
+        elif trial := held_out_trial(histories, split, comparing, fitting):
+            yield trial, census
+        else:
+            raise InputError(
+                "No user can be tested: none has both a training event and a held-out item that "
+                "is known from training and new to them. Use more events, or another split."
+            )
 
 
 def simulate(spark: SparkSession, **options: Any) -> Simulation:
