@@ -4,7 +4,8 @@ import uuid
 from collections.abc import Callable
 from typing import Self
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Observation, SparkSession
+from pyspark.sql import functions as F
 
 from cflib.errors import InputError
 from cflib.lake.files import Location
@@ -50,8 +51,7 @@ class Workspace:
             self._frozen.append((frozen, lambda: rdd.unpersist(False)))
         else:
             files = self._folder / uuid.uuid4().hex
-            table.write.parquet(files.uri)
-            frozen = self.spark.read.schema(table.schema).parquet(files.uri)
+            frozen = self._through_files(table, files)
             self._frozen.append((frozen, files.remove))
         return frozen
 
@@ -59,6 +59,19 @@ class Workspace:
         """Free a table that `freeze` returned."""
         position = next(i for i, (frozen, _) in enumerate(self._frozen) if frozen is table)
         self._frozen.pop(position)[1]()
+
+    def _through_files(self, table: DataFrame, files: Location) -> DataFrame:
+        """Files that the driver cannot see would otherwise read as fewer rows, with no error."""
+        written, checked = Observation(), not is_connect(self.spark)  # 3.5's Connect cannot observe
+        observed = table.observe(written, F.expr("count(*) AS rows")) if checked else table
+        observed.write.parquet(files.uri)
+        frozen = self.spark.read.schema(table.schema).parquet(files.uri)
+        if checked and (found := frozen.count()) < written.get["rows"]:
+            raise InputError(
+                f"{written.get['rows']:,} rows were written to {files}, and {found:,} are there. "
+                "Put the output and --scratch on storage that all executors and the driver share."
+            )
+        return frozen
 
     def _connect_checkpoint(self, table: DataFrame) -> DataFrame:
         try:
