@@ -4,7 +4,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
-TEST = ["pytest", "chispa", "psutil"]
+REPORT = ["leather>=0.4"]
+TEST = [*REPORT, "pytest", "chispa", "psutil", "playwright"]
 
 setup(
     name="cflib",
@@ -13,17 +14,23 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     packages=find_packages(include=["cflib", "cflib.*"]),
-    package_data={"cflib": ["py.typed"], "cflib.cli": ["local.conf"]},
+    package_data={
+        "cflib": ["py.typed"],
+        "cflib.cli": ["local.conf"],
+        "cflib.report": ["templates/*"],
+    },
     python_requires=">=3.11",
     install_requires=[
         "pyspark>=3.5",
         "numpy>=2",
         "scipy>=1.13",
         "pyarrow>=18",
+        "jinja2>=3",
         # cflib never imports pandas, but PySpark's Arrow calls refuse to run without it.
         "pandas>=2.2,<3",
     ],
     extras_require={
+        "report": REPORT,
         "test": TEST,
         "dev": [*TEST, "pyspark[connect]", "ruff", "mypy", "import-linter", "matplotlib"],
         "benchmarks": ["psutil", "matplotlib", "implicit"],

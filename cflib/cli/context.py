@@ -14,6 +14,7 @@ from pyspark.sql import DataFrame, SparkSession
 from cflib import __version__
 from cflib.cli.display import Display
 from cflib.cli.guards import refuse_half_loaded
+from cflib.cli.reporting import REPORT, report_page, samples_of, writes_report
 from cflib.cli.secrets import without_secrets
 from cflib.errors import InputError
 from cflib.lake.files import Location
@@ -25,6 +26,7 @@ from cflib.lake.tables import check_table, write_table
 from cflib.options.declaring import Options
 from cflib.options.events import EventOptions, ReaderOptions
 from cflib.progress import stage
+from cflib.report.contents import Contents, Subject
 from cflib.stages.change import list_change
 
 RUN_FORMAT = 1
@@ -39,6 +41,7 @@ class Context:
     settings: dict[str, Any]
     display: Display
     results: dict[str, Any] = field(default_factory=dict)  # what goes into run.json
+    samples: Contents | None = None  # what the report and the summary show beside that
 
     def read(self, option: str) -> DataFrame:
         """The table that an option names. Reader options are for events, and --where for input."""
@@ -54,9 +57,13 @@ class Context:
         """The settings of these groups, as keyword arguments for the library."""
         return {f.name: self.settings[f.name] for group in groups for f in fields(group)}
 
+    def take_samples(self, subject: Subject) -> None:
+        """Call this while the histories are still stored."""
+        self.samples = samples_of(subject, self.settings)
+
     @contextmanager
     def output(self) -> Iterator[Location]:
-        """The folder to fill. On success it gets run.json and is published."""
+        """The folder to fill. On success it gets its report and run.json, and is published."""
         target, table = self._target, self.settings.get("output_table")
         if table is not None:
             check_table(self.spark, table, self.settings["overwrite"])
@@ -68,7 +75,12 @@ class Context:
             self.check_input(self.results)
             self._measure_change(folder)
             files = [name for name in folder.names() if not name.startswith("_")]
-            (folder / "run.json").write_json(self._record(given, files))
+            record = self._record(given, files)
+            if writes_report(self.settings) and (page := report_page(record, self.samples)):
+                with (folder / REPORT).writing() as local:
+                    local.write_text(page, encoding="utf-8")
+                record["cflib"]["files"].append(REPORT)
+            (folder / "run.json").write_json(record)
         if table is not None:
             with stage("Write the table"):
                 rows = target / ("predictions" if "predictions" in files else "recommendations")

@@ -31,7 +31,7 @@ class OutputOptions(Options):
 class OptionalOutput(OutputOptions):
     """Output."""
 
-    output: str | None = option(None, metavar="DIR", help="also keep the result in this folder")  # type: ignore[assignment]
+    output: str | None = option(None, metavar="DIR", help="also keep the result and a report here")  # type: ignore[assignment]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +52,23 @@ class PredictOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TitleOptions(Options):
+    """Titles."""
+
+    items: str | None = option(None, metavar="CATALOGUE", help="a table of item and title")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(TitleOptions):
+    """The report."""
+
+    report_user_ids: bool = option(False, help="show the sample users' ids in report.html")
+
+
+@dataclass(frozen=True, kw_only=True)
 class SideFileOptions(Options):
     """Side files."""
 
-    items: str | None = option(None, metavar="CATALOGUE", help="a table of item and title")
     users: str | None = option(None, metavar="FILE", help="write lists for these users only")
     allow: str | None = option(None, metavar="FILE", help="recommend these items only")
     deny: str | None = option(None, metavar="FILE", help="never recommend these items")
@@ -90,15 +103,16 @@ class Job:
 
 
 _INPUT = (InputOptions, ReaderOptions)
+_REPORTED = (OutputOptions, ReportOptions)
 _LISTS = (ListOptions, SideFileOptions, EventOptions, PublishOptions, SparkOptions)
 JOBS = {
     "run": Job(
         "fit a model, then recommend to every user",
-        (*_INPUT, OutputOptions, FitOptions, ModelOptions, QualityGateOptions, *_LISTS),
+        (*_INPUT, *_REPORTED, FitOptions, ModelOptions, QualityGateOptions, *_LISTS),
     ),
     "recommend": Job(
         "score histories with a saved model, with no refit",
-        (SavedModelOptions, *_INPUT, OutputOptions, *_LISTS, SeedOptions),
+        (SavedModelOptions, *_INPUT, OutputOptions, TitleOptions, *_LISTS, SeedOptions),
     ),
     "evaluate": Job(
         "compare models on held-out events, or on planted truth",
@@ -107,6 +121,7 @@ JOBS = {
             EvaluateOptions,
             GroundTruthOptions,
             OptionalOutput,
+            ReportOptions,
             ModelOptions,
             EventOptions,
             SparkOptions,
@@ -117,7 +132,7 @@ JOBS = {
     ),
     "predict": Job(
         "predict ratings with a low-rank model, with a certificate of its error",
-        (*_INPUT, OutputOptions, PredictOptions, RatingOptions, GateOptions, *_LISTS),
+        (*_INPUT, *_REPORTED, PredictOptions, RatingOptions, GateOptions, *_LISTS),
     ),
     "bound": Job("evaluate the generalisation bounds; starts no Spark", (BoundOptions,)),
 }

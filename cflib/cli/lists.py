@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from pyspark.sql import DataFrame
+from pyspark.sql.types import DataType
 
 from cflib.cli.context import Context
 from cflib.kernels.block import Block
@@ -16,6 +17,7 @@ from cflib.models.model import Model
 from cflib.options.common import ListOptions
 from cflib.options.events import EventOptions
 from cflib.progress import stage
+from cflib.report.contents import Subject
 from cflib.stages.counts import Catalogue
 from cflib.stages.filters import eligible_items, events_of_users
 from cflib.stages.scoring import recommendations
@@ -41,10 +43,13 @@ class Request:
         eligible = eligible_items(job.spark, catalogue, allow, deny, columns.item_col)
         if (users := listed("users", "user", columns.user_col)) is not None:
             events = events_of_users(events, users, columns.user_col)
-        titles = None
-        if job.settings["items"] is not None:
-            titles = titles_of(job.read("items"), catalogue.id_type, columns.item_col)
-        return cls(events, eligible, titles)
+        return cls(events, eligible, read_titles(job, catalogue.id_type, columns.item_col))
+
+
+def read_titles(job: Context, id_type: DataType, item_col: str | None) -> DataFrame | None:
+    if job.settings["items"] is None:
+        return None
+    return titles_of(job.read("items"), id_type, item_col)
 
 
 def write_lists(
@@ -54,7 +59,8 @@ def write_lists(
     request: Request,
     blocks: Parcels[Block],
     survey: Survey,
-) -> None:
+) -> Subject:
+    """Returns what to take samples of."""
     user_type, options = request.events.schema["user"].dataType, ListOptions.pick(job.settings)
     with stage("Recommend"):
         lists = recommendations(
@@ -68,3 +74,6 @@ def write_lists(
         "users_without_history": survey.users_without_picks,
         "eligible_items": int(request.eligible.sum()),
     }
+    return Subject(
+        model.scorer, model.catalogue, request.eligible, request.titles, (blocks, survey)
+    )

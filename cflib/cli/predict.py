@@ -1,15 +1,16 @@
 """`cflib predict`: ratings from a low-rank model, for the pairs asked or as each user's best."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
 from pyspark.sql import DataFrame, Observation
 from pyspark.sql import functions as F
 
 from cflib.bounds import refuse_error_above
 from cflib.cli.context import Context
 from cflib.cli.jobs import SideFileOptions
-from cflib.cli.lists import Request, write_lists
+from cflib.cli.lists import Request, read_titles, write_lists
 from cflib.cli.recommend import counted_input, grouped, saved_model
 from cflib.cli.summary import fit_lines, print_lists_summary
 from cflib.errors import InputError
@@ -26,6 +27,7 @@ from cflib.options.declaring import Options, flag_of
 from cflib.options.events import EventOptions
 from cflib.options.ratings import RatingOptions
 from cflib.progress import stage
+from cflib.report.contents import Subject
 from cflib.stages.counts import Catalogue
 from cflib.stages.ratings import counted_ratings, predictions
 
@@ -36,6 +38,7 @@ class Pairs:
 
     events: DataFrame
     asked: DataFrame
+    titles: DataFrame | None
 
 
 def main(job: Context) -> None:
@@ -51,7 +54,7 @@ def main(job: Context) -> None:
     if isinstance(question, Pairs):
         _print_pairs_summary(job, model)
     else:
-        print_lists_summary(job, model, question)
+        print_lists_summary(job, model)
     print(model.certificate["sentence"])
 
 
@@ -64,10 +67,11 @@ def _fit(
     stored = stored_ratings(events, census, workspace, job.settings["seed"])
     model = fit_stored(stored, census, job.settings)
     job.results |= {"model": model.name, **model.findings}
-    histories = stored.blocks, stored.survey
+    everyone = audience = stored.blocks, stored.survey
     if job.settings["users"] is not None:
-        histories = grouped(job, model, question.events, workspace)
-    _answer(job, folder, model, question, *histories)
+        audience = grouped(job, model, question.events, workspace)
+    subject = _answer(job, folder, model, question, *audience)
+    job.take_samples(replace(subject, counts=census.counts, everyone=everyone))
     with stage("Save the model"):
         model.save((folder / "model").uri)
     return model, question
@@ -81,7 +85,8 @@ def _reuse(
     events, columns = counted_input(job, model, table)
     job.results["certificate"] = model.certificate
     question = _question(job, events, model.catalogue, columns)
-    _answer(job, folder, model, question, *grouped(job, model, question.events, workspace))
+    audience = grouped(job, model, question.events, workspace)
+    job.take_samples(_answer(job, folder, model, question, *audience))
     return model, question
 
 
@@ -91,7 +96,8 @@ def _question(
     if job.settings["pairs"] is None:
         return Request.of(job, events, catalogue, columns)
     user_type = events.schema["user"].dataType
-    return Pairs(events, asked_pairs(job.read("pairs"), columns, user_type, catalogue.id_type))
+    asked = asked_pairs(job.read("pairs"), columns, user_type, catalogue.id_type)
+    return Pairs(events, asked, read_titles(job, catalogue.id_type, columns.item_col))
 
 
 def _answer(
@@ -101,10 +107,9 @@ def _answer(
     question: Pairs | Request,
     blocks: Parcels[Block],
     survey: Survey,
-) -> None:
+) -> Subject:
     if isinstance(question, Request):
-        write_lists(job, folder, model, question, blocks, survey)
-        return
+        return write_lists(job, folder, model, question, blocks, survey)
     with stage("Predict"):
         counts = Observation()
         predicted = predictions(blocks, model.rating_scorer, model.catalogue, question.asked)
@@ -119,6 +124,8 @@ def _answer(
         writer = writer.option("parquet.enable.dictionary#prediction", False)
         writer.parquet((folder / "predictions").uri)
         job.results["predictions"] = counts.get
+    everything = np.ones(len(model.catalogue), bool)
+    return Subject(model.scorer, model.catalogue, everything, question.titles, (blocks, survey))
 
 
 def _print_pairs_summary(job: Context, model: Model) -> None:

@@ -23,8 +23,9 @@ def main(job: Context) -> None:
         model = saved_model(job)
         events, columns = counted_input(job, model, table)
         request = Request.of(job, events, model.catalogue, columns)
-        write_lists(job, folder, model, request, *grouped(job, model, request.events, workspace))
-    print_lists_summary(job, model, request)
+        audience = grouped(job, model, request.events, workspace)
+        job.take_samples(write_lists(job, folder, model, request, *audience))
+    print_lists_summary(job, model)
 
 
 # The steps, which `cflib predict --from` also takes.

@@ -1,5 +1,7 @@
 """`cflib run`: fit a model, then recommend to every user."""
 
+from dataclasses import replace
+
 import pyarrow.parquet as pq
 
 from cflib.api import counted_events, fit_histories, stored_histories
@@ -33,15 +35,16 @@ def main(job: Context) -> None:
             job.results |= {"model": model.name, **model.findings, "bots": histories.survey.bots}
             if gated:
                 refuse_low_quality(job.results, settings["min_quality"])
-            blocks, survey = histories.blocks, histories.survey
+            everyone = audience = histories.blocks, histories.survey
             if settings["users"] is not None:
                 rows, _ = count_rows(request.events)
-                blocks, survey = stored_blocks(
+                audience = stored_blocks(
                     request.events, census.catalogue, rows, histories.workspace, settings["seed"]
                 )
-            write_lists(job, folder, model, request, blocks, survey)
+            subject = write_lists(job, folder, model, request, *audience)
+            job.take_samples(replace(subject, counts=census.counts, everyone=everyone))
         _write_model(folder, model, settings["top"])
-    print_lists_summary(job, model, request)
+    print_lists_summary(job, model)
 
 
 def _write_model(folder: Location, model: Model, top: int) -> None:

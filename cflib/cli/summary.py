@@ -5,19 +5,17 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from pyspark.sql import functions as F
-
 from cflib.cli.context import Context
-from cflib.cli.lists import Request
-from cflib.lake.events import with_id_type
-from cflib.lake.files import Location
 from cflib.models.model import Model
+from cflib.report.contents import Contents
+from cflib.report.text import plain
 
 SAMPLE_USERS = 3
 SAMPLE_ITEMS = 3
+WIDTH = 36
 
 
-def print_lists_summary(job: Context, model: Model, request: Request) -> None:
+def print_lists_summary(job: Context, model: Model) -> None:
     results, output = job.results, job.settings["output"].rstrip("/")
     lines = [
         *fit_lines(model, results),
@@ -30,8 +28,8 @@ def print_lists_summary(job: Context, model: Model, request: Request) -> None:
         lines.append(f"{replaced:.0%} of the listed items are new since the last run.")
     print("\n".join(lines))
     # Logs are kept and shared, so people's ids and histories go to a terminal only.
-    if sys.stdout.isatty():
-        print("\n".join(_sample_lines(job, model, request)))
+    if sys.stdout.isatty() and job.samples:
+        print("\n".join(_sample_lines(job.samples)))
 
 
 def fit_lines(model: Model, results: dict[str, Any]) -> list[str]:
@@ -80,36 +78,9 @@ def _diagnostics_line(found: dict[str, Any]) -> str:
     return f"Diagnostics: {'; '.join(facts)}."
 
 
-def _sample_lines(job: Context, model: Model, request: Request) -> Iterator[str]:
-    lists = job.spark.read.parquet(
-        (Location(job.spark, job.settings["output"]) / "recommendations").uri
-    )
-    first = lists.where(f"rank <= {SAMPLE_ITEMS}").limit(100 * SAMPLE_ITEMS).collect()
-    users = [row.user for row in first if row["rank"] == 1][:: 100 // SAMPLE_USERS][:SAMPLE_USERS]
-    events = with_id_type(request.events.where("problem = 0"), "item", model.catalogue.id_type)
-    picked = events.where(F.col("user").isin(users) & F.col("item").isNotNull())
-    past = (
-        picked.groupBy("user", "item")
-        .count()
-        .orderBy(F.desc("count"), "item")
-        .limit(5000)
-        .collect()
-    )
-    shown = {
-        (user, verb): [row.item for row in rows if row.user == user][:SAMPLE_ITEMS]
-        for user in users
-        for verb, rows in (("picked", past), ("gets", first))
-    }
-    titles = {}
-    if request.titles is not None:
-        wanted = F.col("item").isin([item for items in shown.values() for item in items])
-        titles = {row.item: row.title for row in request.titles.where(wanted).collect()}
-    for (user, verb), items in shown.items():
-        if verb == "picked":
-            yield f"\nUser {_printable(user)}"
-        yield f"  {verb:<7}" + " | ".join(_printable(titles.get(item) or item) for item in items)
-
-
-def _printable(value: object) -> str:
-    """Without control characters, which a terminal would obey."""
-    return "".join(c if c.isprintable() else " " for c in str(value)).strip()[:36]
+def _sample_lines(samples: Contents) -> Iterator[str]:
+    for example in samples.lists.examples[:SAMPLE_USERS]:
+        yield f"\nUser {plain(example.user, WIDTH)}"
+        for verb, items in (("picked", example.picks), ("gets", list(example.listed))):
+            names = (plain(samples.names[item], WIDTH) for item in items[:SAMPLE_ITEMS])
+            yield f"  {verb:<7}{' | '.join(names)}"

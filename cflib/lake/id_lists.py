@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql.types import DataType
 
 from cflib.columns import find_column, is_headerless, is_position, listed, unnamed
@@ -45,6 +46,13 @@ def titles_of(table: DataFrame, id_type: DataType, item_col: str | None) -> Data
         )
     item = ids_as(table, _id_name(table, "item", item_col), id_type)
     return table.selectExpr(f"{item} AS item", f"string({quoted(title)}) AS title")
+
+
+def titles_for(titles: DataFrame, items: list[Any], length: int) -> dict[Any, str]:
+    """The starts of these items' titles. Of several for one item, the first in the alphabet."""
+    wanted = titles.where(F.col("item").isin(items)).where("trim(title) != ''")
+    first = wanted.groupBy("item").agg(F.expr(f"min(left(trim(title), {length})) AS title"))
+    return {row.item: row.title for row in first.collect()}  # one row for each of the items
 
 
 def _id_name(table: DataFrame, role: str, chosen: str | None) -> str:

@@ -1,0 +1,71 @@
+"""What the page shows beyond run.json. It is gathered while the histories are still stored."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pyspark.sql import DataFrame
+
+from cflib.kernels.block import Block
+from cflib.kernels.ratings.scorer import RatingScorer
+from cflib.kernels.survey import Survey
+from cflib.lake.id_lists import titles_for
+from cflib.lake.parcels import Parcels
+from cflib.models.fitted import ItemModel
+from cflib.options.common import RankOptions
+from cflib.report.clusters import Clusters
+from cflib.report.sample import SampleLists, sample_users
+from cflib.report.shape import LongTail, history_lengths
+from cflib.report.text import LONGEST_NAME, plain
+from cflib.stages.counts import Catalogue
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A model, and the stored histories that it was applied to."""
+
+    scorer: ItemModel
+    catalogue: Catalogue
+    eligible: np.ndarray
+    titles: DataFrame | None
+    audience: tuple[Parcels[Block], Survey]  # the users who get lists
+    counts: np.ndarray | None = None  # picks by item, where the job counted them
+    everyone: tuple[Parcels[Block], Survey] | None = None  # the users who were fitted
+
+
+@dataclass(frozen=True)
+class Contents:
+    lists: SampleLists
+    eligible: int
+    covered: int  # the items in the sample's lists
+    clusters: Clusters | None
+    tail: LongTail | None
+    lengths: dict[str, int]
+    names: dict[int, str]  # by position, for each item shown: its title, else its id
+    titled: int  # how many of those have a title
+
+    @classmethod
+    def of(cls, subject: Subject, ranking: RankOptions) -> Self:
+        sample, counts = sample_users(*subject.audience), subject.counts
+        lists = SampleLists.of(sample, subject.scorer, subject.eligible, ranking)
+        shown = {item for example in lists.examples for item in example.items}
+        clusters, everyone = None, subject.everyone or subject.audience
+        if counts is not None and not isinstance(subject.scorer, RatingScorer):
+            if everyone[0] is not subject.audience[0]:
+                sample = sample_users(*everyone)
+            clusters = Clusters.of(subject.scorer, counts, sample)
+            shown |= {item for cluster in clusters.largest for item in cluster.top_items}
+        ids = {item: subject.catalogue.ids[item].as_py() for item in shown}
+        titles = {}
+        if subject.titles is not None:
+            titles = titles_for(subject.titles, list(ids.values()), LONGEST_NAME + 1)
+        return cls(
+            lists=lists,
+            eligible=int(subject.eligible.sum()),
+            covered=len(np.unique(lists.items)),
+            clusters=clusters,
+            tail=None if counts is None else LongTail.of(counts, lists.items),
+            lengths=history_lengths(everyone[1]),
+            names={item: plain(titles.get(one, one)) for item, one in ids.items()},
+            titled=len(titles),
+        )

@@ -1,0 +1,37 @@
+"""Titles, ids and numbers, as short plain text."""
+
+import math
+import re
+import unicodedata
+from itertools import accumulate
+
+LONGEST_NAME = 90
+# Controls, lone surrogates, and the marks that would reverse the text around them.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
+
+
+def plain(value: object, width: int = LONGEST_NAME) -> str:
+    """Printable, and cut to about `width` Latin letters. Escaping is left to whatever shows it."""
+    text = _UNSAFE.sub(" ", str(value)).strip()[: width + 1]
+    ends = accumulate(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in text)
+    fitting = sum(end <= width for end in ends)
+    return text if fitting == len(text) else text[: fitting - 1].rstrip() + "…"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is neither."""
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1 - 1e-9:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < abs(share) < 0.0995 or 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def figure(value: float, beside: float | None = None) -> str:
+    """Three decimals, or enough for two digits of the value, or of the one that it is beside."""
+    size = abs(beside or value) or 1
+    return f"{value:.{min(max(1 - math.floor(math.log10(size)), 3), 8)}f}"

@@ -1,0 +1,123 @@
+"""From the quality or the certificate in run.json: intervals, and a verdict in one line."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from scipy.special import stdtrit
+
+from cflib.kernels.metrics import BASELINE, ERROR
+from cflib.report.text import counted, figure, percent
+
+CONFIDENCE = 0.95
+# Most users score 0 and a few score high, so with fewer the intervals are not to be trusted.
+MIN_USERS = 30
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: str  # good, unsure or bad
+    line: str
+
+
+def main_measure(quality: dict[str, Any]) -> str:
+    return "utility" if "utility" in next(iter(quality["models"].values())) else "ndcg"
+
+
+def best_model(quality: dict[str, Any]) -> str:
+    """The best of those compared, other than popularity if there is another."""
+    rows, measure = quality["models"], main_measure(quality)
+    return max(rows, key=lambda name: (name != BASELINE, rows[name][measure]))
+
+
+def margin(quality: dict[str, Any], model: str, measure: str) -> float | None:
+    """Half the width of the measure's confidence interval, by Student's t."""
+    error = quality["models"][model].get(measure + ERROR)
+    if error is None:
+        return None
+    return float(stdtrit(quality["users"] - 1, (1 + CONFIDENCE) / 2)) * error
+
+
+def lead(quality: dict[str, Any], model: str) -> tuple[float, float] | None:
+    """The interval of a model's NDCG less popularity's, on the same users."""
+    rows, half = quality["models"], margin(quality, model, "ndcg_gain")
+    if half is None or model == BASELINE:
+        return None
+    gain = rows[model]["ndcg"] - rows[BASELINE]["ndcg"]
+    return gain - half, gain + half
+
+
+def verdict(record: dict[str, Any]) -> Verdict:
+    if "certificate" in record:
+        return _on_certificate(record["certificate"])
+    quality = record.get("quality")
+    form = record.get("chosen", {}).get("form", record.get("model"))
+    if form == BASELINE:
+        why = "" if record["model"] == BASELINE else ": nothing personal did better"
+        return Verdict("unsure", f"These lists are simply the most picked items{why}.")
+    if quality is None and "quality" in record:
+        return Verdict("unsure", "There were too few events to measure how good these lists are.")
+    if quality is None:
+        return Verdict("unsure", "This run did not measure how good its lists are.")
+    if main_measure(quality) == "utility":
+        return _on_truth(quality)
+    who = f"The lists of {best_model(quality)}" if record["job"] == "evaluate" else "These lists"
+    if form in ("latest", "recent"):
+        who = "These lists hold what is popular now, and nothing personal. They"
+    return _on_held_out(quality, who)
+
+
+def _on_held_out(quality: dict[str, Any], who: str) -> Verdict:
+    rows, model = quality["models"], best_model(quality)
+    ndcg = rows[model]["ndcg"]
+    if quality["users"] < MIN_USERS:
+        tested = counted(quality["users"], "user")
+        return Verdict("unsure", f"Only {tested} could be tested: too few to judge the lists.")
+    if (interval := lead(quality, model)) is None:
+        score = f"{figure(ndcg)} in NDCG@{quality['top']}"
+        return Verdict("unsure", f"{who} score {score}, with no baseline to compare them with.")
+    if interval[1] < 0:
+        return Verdict("bad", f"{who} do worse than recommending the most picked items.")
+    if interval[0] <= 0:
+        return Verdict("unsure", f"{who} do not clearly beat recommending the most picked items.")
+    baseline = rows[BASELINE]["ndcg"]
+    if not baseline:
+        return Verdict("good", f"{who} beat the most picked items, which found no held-out pick.")
+    ratio = ndcg / baseline
+    how = f"{ratio:,.1f} times as well as" if ratio >= 2 else f"{percent(ratio - 1)} better than"
+    return Verdict("good", f"{who} do {how} recommending the most picked items.")
+
+
+def _on_truth(quality: dict[str, Any]) -> Verdict:
+    rows, model = quality["models"], best_model(quality)
+    line = f"The model {model} earns {percent(rows[model]['of_opt'])} of the best possible utility"
+    if model == BASELINE or BASELINE not in rows:
+        return Verdict("unsure", f"{line}.")
+    # No paired error was measured, and this sum is never less than it.
+    doubt = sum(margin(quality, name, "utility") or 0 for name in (model, BASELINE))
+    gain = rows[model]["utility"] - rows[BASELINE]["utility"]
+    clear = quality["users"] >= MIN_USERS and abs(gain) > doubt
+    tone = "unsure" if not clear else "good" if gain > 0 else "bad"
+    return Verdict(tone, f"{line}; popularity earns {percent(rows[BASELINE]['of_opt'])}.")
+
+
+def _on_certificate(certificate: dict[str, Any]) -> Verdict:
+    if not certificate["held_out"]:
+        return Verdict("unsure", certificate["sentence"])
+    if certificate["vacuous"]:
+        return Verdict("bad", "These predictions are not certified to be better than guessing.")
+    claim = certificate["sentence"].partition(" (measured")[0]
+    return Verdict("unsure" if certificate.get("outside_range") else "good", f"{claim}.")
+
+
+def certified_errors(certificate: dict[str, Any]) -> dict[str, float]:
+    """The certified error among others on its scale, in the order that they tend to have."""
+    key = "error" if certificate["loss"] == "sign" else "rmse"
+    errors = {
+        "In training": certificate[f"training_{key}"],
+        "Held out": certificate[key],
+        "Certified limit": certificate[f"{key}_bound"],
+    }
+    if key == "error":
+        return errors | {"A coin": 0.5}
+    low, high = certificate["rating_range"]
+    return errors | {"Half the range": (high - low) / 2}
