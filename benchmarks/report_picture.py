@@ -27,7 +27,7 @@ def main() -> None:
             bottom = page.locator(".card").first.evaluate("c => c.getBoundingClientRect().bottom")
             page.set_viewport_size({"width": WIDTH, "height": int(bottom) + 8})
             picture = Image.open(io.BytesIO(page.screenshot()))
-    picture.quantize(128, Image.Quantize.FASTOCTREE).save(timing.ROOT / "docs/report.png")
+    picture.convert("RGB").quantize(256).save(timing.ROOT / "docs/report.png")
 
 
 if __name__ == "__main__":
