@@ -115,6 +115,7 @@ def test_transform_keeps_every_row_and_column(spark, model):
     assert predicted("drop") == [own, own]
 
 
+@pytest.mark.full
 def test_ratings_are_the_librarys_predictions_and_never_missing(spark, ratings, rating_model):
     pairs = spark.createDataFrame([(0, 1), (999, 1), (0, 999), (None, None)], "user int, item int")
     expected = cflib.fit_ratings(ratings, rank=2).predict(ratings, pairs).collect()
@@ -210,6 +211,7 @@ def test_a_pipeline_saves_and_loads(spark, tmp_path):
     assert (lists.dtypes[0], items_of(lists)) == (("user", "double"), {0: [7], 1: [6], 2: [5]})
 
 
+@pytest.mark.full
 def test_cross_validation_finds_the_rank_and_saves(ratings, tmp_path):
     estimator, path = Recommender(), str(tmp_path / "tuned")
     grid = ParamGridBuilder().addGrid(estimator.rank, [0, 2]).build()
@@ -226,6 +228,7 @@ def test_cross_validation_finds_the_rank_and_saves(ratings, tmp_path):
     assert evaluator.evaluate(loaded.transform(ratings)) < 0.45
 
 
+@pytest.mark.full
 def test_a_copy_under_scratch_needs_no_caching_and_goes_at_exit(spark, tmp_path, monkeypatch):
     at_exit = []
     monkeypatch.setattr("atexit.register", lambda *call: at_exit.append(call))
