@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from scipy import sparse
 
 import cflib
+from cflib.kernels import splits
 from cflib.kernels.ranking import BATCH_CELLS, best_per_row, rank_users
 from cflib.kernels.tastes import Tastes
 
@@ -113,3 +114,19 @@ def test_rows_times_columns_may_pass_32_bits():
     )
     seen = block_of([[n_items - 1] if user % 2 else [] for user in range(1000)], n_items)
     assert best_per_row(scores, 1, seen=seen).items.tolist() == [n_items - 1, 3] * 500
+
+
+@pytest.mark.parametrize("rule", [splits.random_pairs(0.2), splits.after(0.8), splits.last_entry])
+def test_a_split_is_disjoint_and_complete_however_it_is_recomputed(rule):
+    rng = np.random.default_rng(0)
+    histories = [rng.permutation(30)[:10] for _ in range(50)]
+    block = block_of(histories, 30, times=rng.random(500))
+
+    def pairs(part):
+        return set(zip(part.users[part.rows], part.items, strict=True))
+
+    train = pairs(block.where(~rule(block)))
+    pieces = [block.take(users) for users in np.split(rng.permutation(50), 5)]
+    held_out = set.union(*(pairs(piece.where(rule(piece))) for piece in pieces))
+    assert (train & held_out, train | held_out) == (set(), pairs(block))
+    assert 50 <= len(held_out) < 150
