@@ -28,12 +28,6 @@ from cflib.stages.histories import Histories
 from cflib.stages.scoring import recommendations
 
 
-def compare_on_truth(
-    histories: Histories, truth: Truth, options: EvaluateOptions, fitting: ModelOptions
-) -> Comparison:
-    return truth_trial(histories, truth, options, fitting).comparison
-
-
 def truth_trial(
     histories: Histories, truth: Truth, options: EvaluateOptions, fitting: ModelOptions
 ) -> Trial:

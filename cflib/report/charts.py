@@ -23,6 +23,7 @@ ROW_HEIGHT = 28
 MARGIN, LEGEND = leather.theme.margin, 18
 AXIS_HEIGHT = 22
 MAPPED = 20
+# On the map: the height of a row, the largest circle, and the width of a letter.
 MAP_ROW, RADIUS, LETTER = 88, 26, 8
 INK = "currentColor"
 GAP = (None, None)
