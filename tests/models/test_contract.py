@@ -9,6 +9,7 @@ from helpers import lists_of, planted_rows
 from pyspark.sql import functions as F
 
 import cflib
+from cflib.lake.systems import is_connect
 from cflib.options.models import MODELS
 
 # With the published tolerance, 600 users leave `paper` nothing but fragments of clusters.
@@ -143,8 +144,9 @@ def test_equal_scores_go_to_the_smaller_text(spark):
 
 def test_a_fit_leaves_the_session_as_it_was(spark, planted):
     def state():
-        stored = spark.sparkContext._jsc.getPersistentRDDs()
-        return set(stored.keySet()), spark.sql("SET").collect()
+        # A Connect client cannot see what the server has stored.
+        stored = () if is_connect(spark) else spark.sparkContext._jsc.getPersistentRDDs().keySet()
+        return set(stored), spark.sql("SET").collect()
 
     stored, settings = state()
     cflib.fit(planted, "clusters")
