@@ -18,6 +18,7 @@ java:
 demo: install
 	$(BIN)/cflib simulate --kind shop --output demo/shop --overwrite
 	$(BIN)/cflib run --input demo/shop/events --items demo/shop/items --output demo/out --overwrite
+	@echo "The report is in demo/out/report.html."
 
 test: install
 	$(BIN)/pytest
