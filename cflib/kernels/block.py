@@ -84,12 +84,13 @@ class Block:
         """Every pass moves blocks through the JVM, so they travel in the narrowest types."""
         state = {name: getattr(self, name) for name in self.__dataclass_fields__}
         state["items"] = self.items.astype(np.min_scalar_type(self.n_items))
-        small = np.minimum(self.counts, 255).astype(np.uint8)
-        return state | {"counts": small} if np.array_equal(small, self.counts) else state
+        state["counts"] = _narrowed(self.counts, np.uint8)
+        return state | {"times": None if self.times is None else _narrowed(self.times, np.uint32)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         items, counts = state["items"].astype(np.int32), state["counts"].astype(np.float32)
-        vars(self).update(state, items=items, counts=counts)
+        times = None if state["times"] is None else state["times"].astype(np.float64, copy=False)
+        vars(self).update(state, items=items, counts=counts, times=times)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -144,6 +145,13 @@ class Block:
         matrix = csr(values.copy(), self.items.copy(), self.starts.copy(), self.n_items)
         matrix.sum_duplicates()
         return matrix
+
+
+def _narrowed(values: np.ndarray, kind: type[np.unsignedinteger]) -> np.ndarray:
+    """In this type, if it holds them all exactly."""
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(kind)
+    return narrow if np.array_equal(narrow, values) else values
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,16 @@ BLOCK_EVENTS = 2_500_000
 PACK_EVENTS = 1_000_000
 # Event columns that a block keeps, where the events have them.
 CARRIED = {"count": "counts", "time": "times", "rating": "ratings", "held_out": "held_out"}
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some events on their way to one block. Each user's id travels once, however long it is."""
+
+    users: pa.Array
+    keys: np.ndarray
+    rows: np.ndarray  # (events,) positions in `users`
+    columns: dict[str, np.ndarray]  # (events,) each: items, and what is carried
 
 
 def block_count(rows: int) -> int:
@@ -38,18 +49,20 @@ def group_by_user(
     usable = with_id_type(events.where("problem = 0"), "item", catalogue.id_type)
     n_items = len(catalogue)
 
-    def split(pack: pa.Table) -> Iterator[tuple[int, pa.Table]]:
-        positions = catalogue.positions(pack["item"]).astype(np.min_scalar_type(-n_items))
-        pack = pack.set_column(1, "item", pa.array(positions))
-        _, keys, codes = _distinct_users(pack, seed)
-        owners = (uniform(keys) * blocks).astype(np.uint16)[codes]
-        order, sizes = np.argsort(owners, kind="stable"), np.bincount(owners)
-        starts = starts_of(sizes)
-        for owner in np.flatnonzero(sizes):
-            yield int(owner), pack.take(order[starts[owner] : starts[owner + 1]])
+    def split(pack: pa.Table) -> Iterator[tuple[int, Piece]]:
+        users, codes = _encoded(pack["user"])
+        items = catalogue.positions(pack["item"]).astype(np.min_scalar_type(-n_items))
+        columns = {"items": items} | {CARRIED[name]: pack[name].to_numpy() for name in carried}
+        keys = _keys(users, seed)
+        owners = (uniform(keys) * blocks).astype(np.uint16)
+        rows = np.empty(len(users), np.int32)
+        for (owner, own), (_, picked) in zip(_runs(owners), _runs(owners[codes]), strict=True):
+            rows[own] = np.arange(len(own))
+            taken = {name: column[picked] for name, column in columns.items()}
+            yield owner, Piece(users.take(own), keys[own], rows[codes[picked]], taken)
 
     packs = Parcels(usable.select("user", "item", *carried), _packs)
-    return packs.exchange(split, lambda _, pieces: _block(pieces, n_items, seed), blocks)
+    return packs.exchange(split, lambda _, pieces: _block(pieces, n_items), blocks)
 
 
 def _packs(batches: Batches) -> Iterator[tuple[int, pa.Table]]:
@@ -58,32 +71,45 @@ def _packs(batches: Batches) -> Iterator[tuple[int, pa.Table]]:
         waiting.append(batch)
         size += len(batch)
         if size >= PACK_EVENTS:
-            yield 0, pa.Table.from_batches(waiting).combine_chunks()
+            yield 0, pa.Table.from_batches(waiting)
             waiting, size = [], 0
     if size:
-        yield 0, pa.Table.from_batches(waiting).combine_chunks()
+        yield 0, pa.Table.from_batches(waiting)
 
 
-def _distinct_users(events: pa.Table, seed: int) -> tuple[pa.Array, np.ndarray, np.ndarray]:
-    """The distinct ids, a hash of each one's text, and each event's position among them.
-
-    The hash only orders and places users. Their identity is the id itself.
-    """
-    encoded = events["user"].dictionary_encode().combine_chunks()
-    _, starts, data = encoded.dictionary.cast(pa.large_string()).buffers()
-    starts = np.frombuffer(starts, np.int64, len(encoded.dictionary) + 1)
-    keys = hash_texts(np.frombuffer(data, np.uint8), starts, seed)
-    return encoded.dictionary, keys, encoded.indices.to_numpy()
+def _encoded(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct ids, and each id's position among them."""
+    encoded = ids.dictionary_encode()
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    return encoded.chunks[-1].dictionary, codes
 
 
-def _block(packs: list[pa.Table], n_items: int, seed: int) -> Block:
-    events = pa.concat_tables(packs).combine_chunks()
-    users, keys, codes = _distinct_users(events, seed)
+def _keys(users: pa.Array, seed: int) -> np.ndarray:
+    """A hash of each id's text. It only orders and places users: their identity is the id."""
+    _, starts, data = users.cast(pa.large_string()).buffers()
+    starts = np.frombuffer(starts, np.int64, len(users) + 1)
+    return hash_texts(np.frombuffer(data, np.uint8), starts, seed)
+
+
+def _runs(owners: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each owner that occurs, with its positions."""
+    order, sizes = np.argsort(owners, kind="stable"), np.bincount(owners)
+    starts = starts_of(sizes)
+    for owner in np.flatnonzero(sizes):
+        yield int(owner), order[starts[owner] : starts[owner + 1]]
+
+
+def _block(pieces: list[Piece], n_items: int) -> Block:
+    users, codes = _encoded(pa.chunked_array([piece.users for piece in pieces]))
+    keys = np.empty(len(users), np.uint64)
+    keys[codes] = np.concatenate([piece.keys for piece in pieces])
     by_key = np.argsort(keys)
     position = np.empty_like(by_key)
     position[by_key] = np.arange(len(keys))
-    carried = {CARRIED[name]: events[name].to_numpy() for name in events.column_names[2:]}
-    items = events["item"].to_numpy()
-    return Block.from_events(
-        users.take(by_key), keys[by_key], position[codes], items, n_items, **carried
-    )
+    positions = np.split(position[codes], np.cumsum([len(piece.keys) for piece in pieces]))
+    rows = np.concatenate([own[piece.rows] for piece, own in zip(pieces, positions, strict=False)])
+    columns = {
+        name: np.concatenate([piece.columns[name] for piece in pieces])
+        for name in pieces[0].columns
+    }
+    return Block.from_events(users.take(by_key), keys[by_key], rows, n_items=n_items, **columns)

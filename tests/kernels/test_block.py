@@ -42,6 +42,12 @@ def test_pickling_loses_nothing(count):
     assert entries(pickle.loads(pickle.dumps(block))) == [(0, 255, 1), (0, 70_000, count)]
 
 
+@pytest.mark.parametrize("time", [0, 2**32 - 1, 2**32, -1, 0.5, 1.7e18, np.nan])
+def test_pickling_keeps_any_time(time):
+    block = block_of([[0, 1]], 2, times=np.array([time, 7], np.float64))
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(block)).times, block.times, strict=True)
+
+
 def test_a_long_history_is_thinned_and_a_short_one_is_not():
     lengths = block_of([range(5000), range(100)], 5000).bounded(100).lengths
     assert 70 < lengths[0] < 130
