@@ -1,5 +1,6 @@
 """Starting Spark: on this machine with cflib's settings, or as spark-submit set it up."""
 
+import gc
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -19,6 +21,10 @@ from pyspark.sql import SparkSession
 
 from cflib.errors import InputError
 from cflib.progress import stage
+
+# On less input than this, Java's optimising compiler takes more time than it saves.
+SMALL_BYTES = 10 << 20
+SMALL_FILES = 1000
 
 
 @contextmanager
@@ -66,6 +72,8 @@ def _site_settings() -> SparkConf:
 def _start_workers(spark: SparkSession) -> None:
     def load(batches: Iterator[Any]) -> Iterator[Any]:
         import_module("cflib.api")
+        # A worker collects garbage after every task, and would search all its modules each time.
+        gc.freeze()
         return batches
 
     # The job's own first task meets any failure again, and reports it.
@@ -92,6 +100,8 @@ def _start_locally(builder: SparkSession.Builder, settings: dict[str, Any]) -> S
         if not re.fullmatch(r"[1-9]\d*[mg]", memory.lower()):
             raise InputError(f"--memory must be a size such as 8g or 1500m, not {memory!r}.")
         config["spark.driver.memory"] = memory
+    if "input" in settings and _is_small(Path(settings["input"])):
+        config["spark.driver.extraJavaOptions"] += " -XX:TieredStopAtLevel=1"
     config["spark.log.level"] = "WARN" if settings["verbose"] else "OFF"
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -109,6 +119,14 @@ def _start_locally(builder: SparkSession.Builder, settings: dict[str, Any]) -> S
             raise InputError(
                 f"Java did not start: {said} Spark needs Java 17 or later, and --memory to spare."
             ) from error
+
+
+def _is_small(source: Path) -> bool:
+    """False for whatever is not a local file or folder."""
+    with suppress(OSError, ValueError):
+        files = list(islice(source.rglob("*"), SMALL_FILES)) if source.is_dir() else [source]
+        return len(files) < SMALL_FILES and sum(f.stat().st_size for f in files) < SMALL_BYTES
+    return False
 
 
 @contextmanager
