@@ -17,7 +17,7 @@ from cflib.models.fitted import Fitted, ItemModel
 from cflib.options.models import ModelOptions
 from cflib.progress import stage
 from cflib.stages.histories import Histories
-from cflib.stages.item_blocks import plan_blocks, solve_blocks
+from cflib.stages.item_blocks import plan_blocks, solve_blocks, weights_per_item
 from cflib.stages.validation import Validation, choose_validation
 
 MIN_VALIDATION_USERS = 30
@@ -44,38 +44,40 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
     by_time = validation.split == "time"
     inner = validation.inner if tunable else histories
     follow_time = by_time and inner.survey.has_times
-    tastes, unexplained = find_tastes(inner, options.seed)
+    # The final fit repeats only the parts for which the hidden entries matter.
+    hidden = 1 - inner.survey.entries / histories.survey.entries
+    refit, recluster = (by_time or hidden > share for share in (REFIT_SHARE, RECLUSTER_SHARE))
+
+    inner_tastes, unexplained = find_tastes(inner, options.seed)
+    tastes = find_tastes(histories, options.seed, inner_tastes)[0] if recluster else inner_tastes
     with stage("Solve item blocks"):
-        items = _item_terms(inner, follow_time)
-        blocks = []
+        inner_items = _item_terms(inner, follow_time)
+        items = _item_terms(histories, follow_time) if refit else inner_items
+        blocks, per_item = [], weights_per_item(histories)
         if unexplained >= MIN_UNEXPLAINED or inner.survey.entries < SMALL_LOG:
-            blocks = plan_blocks(inner, items, tastes.labels, options.seed)
-        solved = solve_blocks(inner, items, blocks).frozen(histories.workspace)
-        leverage = _leverage(solved, len(items.users))
+            # One layout serves both fits, so by time it must place the newest items too.
+            layout = (histories, items, tastes) if by_time else (inner, inner_items, inner_tastes)
+            blocks = plan_blocks(*layout, options.seed)
+        solved = solve_blocks(inner, inner_items, blocks, per_item).frozen(histories.workspace)
+        side = ItemSide(inner_items, inner_tastes, _leverage(solved, len(items.users)), per_item)
     choice = Choice("blend", START, {})
     if tunable:
         with stage("Tune"):
-            choice = _tuned(validation, ItemSide(items, tastes, leverage), solved)
+            choice = _tuned(validation, side, solved)
 
-    # The final fit repeats only the parts for which the hidden entries matter.
-    hidden = 1 - inner.survey.entries / histories.survey.entries
-    refit = hidden > REFIT_SHARE or by_time
-    if refit and (choice.name == "clusters" or by_time or hidden > RECLUSTER_SHARE):
-        tastes, _ = find_tastes(histories, options.seed, start=tastes)
-    scorer: ItemModel = tastes
-    if choice.name != "clusters":
+    scorer: ItemModel
+    if choice.name == "clusters":
+        if refit and not recluster:
+            tastes, _ = find_tastes(histories, options.seed, tastes)
+        scorer = tastes
+        if histories.survey.has_times:
+            scorer = WithNewcomers(tastes, Tastes.popular(items.popular_now))
+    else:
         with stage("Build the blend"):
-            items = _item_terms(histories, follow_time)
             if choice.name == "blend" and refit:
-                if by_time and len(blocks) > 1:
-                    # Items that only the latest events know have no place in the blocks yet.
-                    blocks = plan_blocks(histories, items, tastes.labels, options.seed)
-                solved = solve_blocks(histories, items, blocks)
-            scorer = _blend(solved, choice.setting, items, tastes)
-    elif histories.survey.has_times:
-        scorer = WithNewcomers(tastes, Tastes.popular(_item_terms(histories, False).popular_now))
-    findings = _findings(validation, choice, scorer, len(tastes.shares))
-    return Fitted(scorer, findings)
+                solved = solve_blocks(histories, items, blocks, per_item)
+            scorer = _blend(solved, choice.setting, items, tastes, per_item)
+    return Fitted(scorer, _findings(validation, choice, scorer, len(tastes.shares)))
 
 
 def _item_terms(histories: Histories, follow_time: bool) -> ItemTerms:
@@ -107,7 +109,9 @@ def _tuned(validation: Validation, side: ItemSide, solved: Parcels[Solved]) -> C
     return solved.map(lambda part: part.leaving(picked)).gather(choose)
 
 
-def _blend(solved: Parcels[Solved], setting: Setting, items: ItemTerms, tastes: Tastes) -> Blend:
+def _blend(
+    solved: Parcels[Solved], setting: Setting, items: ItemTerms, tastes: Tastes, per_item: int
+) -> Blend:
     def finished(part: Solved) -> tuple:
         matrices = mixed_weights(part, setting, items), neighbours_of(part, items)
         return matrices, (part.items, part.leverage)
@@ -115,7 +119,7 @@ def _blend(solved: Parcels[Solved], setting: Setting, items: ItemTerms, tastes: 
     matrices, leverages = map(
         list, zip(*solved.map(finished).collect(), strict=True)
     )  # within B's budget
-    side = ItemSide(items, tastes, _scattered(leverages, len(items.users)))
+    side = ItemSide(items, tastes, _scattered(leverages, len(items.users)), per_item)
     return side.blend(setting, *add_up(matrices))
 
 

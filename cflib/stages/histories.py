@@ -57,14 +57,26 @@ class Histories:
 
     def without(self, held_out: Rule) -> Self:
         """The histories less some entries, counted anew so that nothing held out can leak."""
-        n_blocks = self.n_blocks
         blocks = self.blocks.map(lambda block: block.where(~held_out(block)))
+        return self._recounted(blocks, self.n_blocks)
 
+    def cut_to(self, entries: float) -> Self:
+        """As few blocks as hold this many entries, as a log of its own: a random part of users."""
+        most = min(int(self.survey.entries / entries), self.n_blocks)
+        parts = next((n for n in range(most, 1, -1) if self.n_blocks % n == 0), 1)
+        if parts == 1:
+            return self
+        first = self.blocks.keys_below(self.n_blocks // parts)
+        # Samples are drawn by key, so the keys must again fill their whole range.
+        spread = first.map(lambda block: replace(block, keys=block.keys * np.uint64(parts)))
+        return self._recounted(spread, self.n_blocks // parts)
+
+    def _recounted(self, blocks: Parcels[Block], n_blocks: int) -> Self:
         def recount(block: Block) -> tuple[np.ndarray, Survey]:
             return trusted_counts(block), Survey.of(block, n_blocks)
 
         counts, survey = blocks.map(recount).total(n_blocks)
-        return replace(self, blocks=blocks, counts=counts, survey=survey)
+        return replace(self, blocks=blocks, n_blocks=n_blocks, counts=counts, survey=survey)
 
 
 def stored_blocks(

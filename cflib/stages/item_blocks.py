@@ -13,6 +13,7 @@ from cflib.kernels.auto.items import ItemTerms, distinct_picks, scaled_by_length
 from cflib.kernels.auto.layout import ItemBlock
 from cflib.kernels.auto.ridge import Solved, solve_block
 from cflib.kernels.block import Block
+from cflib.kernels.tastes import Tastes
 from cflib.lake.parcels import Parcels
 from cflib.stages.histories import Histories
 
@@ -27,8 +28,11 @@ FINENESS = 4
 # B holds at most this many weights, of 8 bytes each.
 RIDGE_WEIGHTS = 12_000_000
 WALK_WEIGHTS = 4_000_000
-MOST_RIDGE_WEIGHTS = 1100
 MOST_WALK_WEIGHTS = 100
+# Scoring takes a step for each weight of each pick, and few weights matter: on five real logs, an
+# item's strongest 50 gave 99% of the NDCG of a thousand. So a larger log keeps fewer.
+SCORING_WORK = 8e7
+WEIGHTS_PER_ITEM = (30, 150)
 # A task whose items have more picks than this takes a sample of the users.
 TASK_ENTRIES = 12_000_000
 # Blocks are laid out from a sample with this many entries for each item.
@@ -36,9 +40,9 @@ LAYOUT_ENTRIES = 100
 
 
 def plan_blocks(
-    histories: Histories, items: ItemTerms, labels: np.ndarray, seed: int
+    histories: Histories, items: ItemTerms, tastes: Tastes, seed: int
 ) -> list[ItemBlock]:
-    n_items = len(labels)
+    labels, n_items = tastes.labels, len(tastes.labels)
     if n_items <= ONE_BLOCK:
         return [(np.arange(n_items, dtype=np.int32), n_items)]
     size = int(np.clip(math.sqrt(SOLVER_WORK / n_items), *CORE_SIZES))
@@ -68,26 +72,37 @@ def plan_blocks(
 
 
 def solve_blocks(
-    histories: Histories, items: ItemTerms, blocks: list[ItemBlock]
+    histories: Histories, items: ItemTerms, blocks: list[ItemBlock], per_item: int
 ) -> Parcels[Solved]:
     if not blocks:
         return Parcels.numbered(histories.workspace.spark, 1).map(lambda _: Solved.nothing())
-    ridge_kept = _shared_out(items.users, RIDGE_WEIGHTS, MOST_RIDGE_WEIGHTS)
-    walk_kept = _shared_out(items.users, WALK_WEIGHTS, MOST_WALK_WEIGHTS)
+    # An item sends half as many weights from each halo that it is in as from its own core.
+    halos = np.concatenate([block[size:] for block, size in blocks])
+    uses = 1 + np.bincount(halos, minlength=len(items.users)) / 2
+    # Twice as many as will stay: which are the strongest is known only after tuning.
+    ridge_kept = _shared_out(items.users, uses, RIDGE_WEIGHTS, 2 * per_item)
+    walk_kept = _shared_out(items.users, np.ones_like(uses), WALK_WEIGHTS, MOST_WALK_WEIGHTS)
     typical = items.typical_degree
 
     def solve(number: int, by_item: sparse.csr_array, share: float) -> Solved:
         block, size = blocks[number]
-        kept = ridge_kept[block[:size]], walk_kept[block[:size]]
+        sent = ridge_kept[block]
+        sent[size:] //= 2
+        kept = sent, walk_kept[block[:size]]
         return solve_block(by_item, block, items, kept, typical, share)
 
     return _with_rows(histories, items, [block for block, _ in blocks], solve, Solved.joined)
 
 
-def _shared_out(users: np.ndarray, budget: int, most: int) -> np.ndarray:
+def weights_per_item(histories: Histories) -> int:
+    """The most weights that a pick adds to its user's scores."""
+    return int(np.clip(SCORING_WORK / histories.survey.entries, *WEIGHTS_PER_ITEM))
+
+
+def _shared_out(users: np.ndarray, uses: np.ndarray, budget: int, most: int) -> np.ndarray:
     """Weights for each item, within the budget: the rarer an item, the fewer."""
     claims = users.astype(np.float64) ** 0.25
-    return np.clip(claims * (budget - len(users)) / claims.sum() + 1, 1, most).astype(np.int64)
+    return np.clip(claims * (budget - uses.sum()) / (claims @ uses) + 1, 1, most).astype(np.int64)
 
 
 def _with_rows(

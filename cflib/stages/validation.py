@@ -19,12 +19,15 @@ LATE_SHARES = (0.1, 0.02)
 HIDDEN_SHARE = 0.2
 # With fewer users active both before and after the cut, the split is random instead.
 MIN_RETURNING_USERS = 200
+# A fit that stops short of the latest events serves only to tune, so it needs no more than this.
+TRIAL_ENTRIES = 4_000_000
+TRIAL_ENTRIES_PER_ITEM = 80
 
 
 @dataclass(frozen=True)
 class Validation:
     split: str  # time or random
-    inner: Histories  # everything but the held-out entries
+    inner: Histories  # what to fit on: no held-out entry, and by time perhaps only some users
     train: Block  # the sampled users' part of that
     targets: Block  # and their held-out items
 
@@ -32,11 +35,13 @@ class Validation:
 def choose_validation(histories: Histories) -> Validation:
     """By time where there are times and enough returning users, else at random."""
     survey = histories.survey
-    for late in LATE_SHARES if survey.has_times else ():
-        rule = splits.after(survey.time_quantile(1 - late))
-        by_time = _validation(histories, "time", rule, 50 * USERS / survey.users)
-        if len(by_time.train) >= MIN_RETURNING_USERS:
-            return by_time
+    if survey.has_times:
+        part = histories.cut_to(max(TRIAL_ENTRIES, TRIAL_ENTRIES_PER_ITEM * len(histories.counts)))
+        for late in LATE_SHARES:
+            rule = splits.after(survey.time_quantile(1 - late))
+            by_time = _validation(part, "time", rule, 50 * USERS / part.survey.users)
+            if len(by_time.train) >= MIN_RETURNING_USERS:
+                return by_time
     lengths = np.arange(1, len(survey.lengths))
     # Only users with both a kept and a hidden item can be tested, and only sampled ones lose any.
     testable = survey.lengths[1:] @ (1 - (1 - HIDDEN_SHARE) ** lengths - HIDDEN_SHARE**lengths)

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import block_of
 from scipy import sparse
 
 from cflib.kernels.auto import layout
+from cflib.kernels.auto import ridge as ridge_module
 from cflib.kernels.auto.blend import Blend
 from cflib.kernels.auto.items import ItemTerms, item_sums, scaled_by_length
 from cflib.kernels.auto.newcomers import WithNewcomers
@@ -26,7 +29,7 @@ def terms_of(block):
 
 def solved(block, items, size=N_ITEMS, kept=N_ITEMS):
     by_item = scaled_by_length(block, -0.25).T.tocsr()
-    counts = np.full(size, kept), np.full(size, kept)
+    counts = np.full(N_ITEMS, kept), np.full(size, kept)
     return solve_block(by_item, np.arange(N_ITEMS), items, counts, items.typical_degree)
 
 
@@ -41,7 +44,7 @@ def fitted(block):
     items = terms_of(block)
     result, rng = solved(block, items), np.random.default_rng(1)
     tastes = Tastes.of(items.users, np.arange(N_ITEMS) % 3, rng.random(N_ITEMS), 1.0)
-    return ItemSide(items, tastes, result.leverage), result
+    return ItemSide(items, tastes, result.leverage, N_ITEMS), result
 
 
 def dense(edges, name):
@@ -50,7 +53,10 @@ def dense(edges, name):
     ).toarray()
 
 
-def test_weights_are_ridge_regressions_and_walk_probabilities(block):
+@pytest.mark.parametrize("dense_share", [0, 0.2, 1])
+def test_weights_are_ridge_regressions_and_walk_probabilities(block, monkeypatch, dense_share):
+    monkeypatch.setattr(ridge_module, "DENSE_SHARE", dense_share)
+    monkeypatch.setattr(ridge_module, "DENSE_CELLS", 200)
     items, seen = terms_of(block), (block.matrix().toarray() > 0).astype(float)
     result, lengths = solved(block, items, size=7), seen.sum(axis=1, keepdims=True)
     x = seen / lengths**0.25
@@ -70,8 +76,26 @@ def test_weights_are_ridge_regressions_and_walk_probabilities(block):
 def test_ties_never_take_an_item_past_its_share_of_weights():
     block = block_of([range(N_ITEMS)] * 3, N_ITEMS)
     result = solved(block, terms_of(block), kept=4)
-    assert np.bincount(result.ridge.targets).tolist() == [4] * N_ITEMS
+    assert np.bincount(result.ridge.sources).tolist() == [4] * N_ITEMS
     assert np.bincount(result.walk.sources).tolist() == [4] * N_ITEMS
+
+
+def test_each_item_keeps_the_weights_that_move_scores_most(fitted):
+    side, result = fitted
+    weights = mixed_weights(result, SETTING, side.items)
+    blend = replace(side, weights_per_item=3).blend(SETTING, weights)
+    sizes = np.abs(weights.toarray()) * np.exp(blend.offset)
+    expected = weights.toarray() * (sizes >= np.sort(sizes, axis=1)[:, [-3]])
+    np.testing.assert_array_equal(blend.weights.toarray(), expected)
+
+
+def test_a_best_seller_joins_a_halo_only_while_the_halo_can_afford_it(monkeypatch):
+    cores, users = np.array([0, 0, 1, 1]), np.array([10.0, 10, 10, 1000])
+    close = sparse.csr_array(np.float32([[9, 9, 1, 2], [0, 0, 900, 900]]))
+    for picks, halo in ((2000, {2, 3}), (100, {2})):
+        monkeypatch.setattr(layout, "HALO_PICKS", picks)
+        block, size = layout.blocks_around(close, cores, users, 2)[0]
+        assert (set(block[:size]), set(block[size:])) == ({0, 1}, halo)
 
 
 def test_scores_and_reasons_follow_the_formula(block, fitted):
@@ -110,7 +134,7 @@ def test_tuning_sees_the_scores_that_the_blend_gives(block, fitted):
 def test_lists_stay_full_for_a_user_who_has_seen_all_the_popular_items():
     users = np.arange(5000, 0, -1).astype(float)
     items = ItemTerms.of({"users": users, "degree": users}, follow_time=False)
-    blend = ItemSide(items, Tastes.popular(users), users).blend({"popular": 1})
+    blend = ItemSide(items, Tastes.popular(users), users, 1).blend({"popular": 1})
     ((_, _, lists),) = rank_users(
         blend, block_of([range(4100)], 5000), np.arange(5000) % 2 == 0, 300
     )
@@ -151,7 +175,7 @@ def test_the_line_keeps_neighbours_together():
 def test_an_item_that_nobody_liked_comes_last():
     users = np.array([5.0, 0, 3, 1])
     items = ItemTerms.of({"users": users, "degree": users}, follow_time=False)
-    blend = ItemSide(items, Tastes.popular(users), users).blend({"log_degree": -1})
+    blend = ItemSide(items, Tastes.popular(users), users, 1).blend({"log_degree": -1})
     ((_, _, lists),) = rank_users(blend, block_of([[0]], 4), np.ones(4, bool), 3)
     assert lists.items.tolist() == [3, 2, 1]
 

@@ -14,8 +14,8 @@ from cflib.kernels.tastes import Tastes
 
 # Beyond what B reaches, a user is offered this many items of each cluster they touched, and this
 # many of the items that are popular now, or by the base.
-CLUSTER_HEAD = 30
-HEAD = 500
+CLUSTER_HEAD = 20
+HEAD = 64
 # Marks a candidate in a sparse product without changing its sum.
 SLIVER = np.float32(1e-20)
 

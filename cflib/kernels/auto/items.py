@@ -1,6 +1,7 @@
 """What `auto` knows of single items: how often and how lately they are picked."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,8 @@ from cflib.kernels.survey import Survey
 MAX_HISTORY = 2000
 # In shares of the log's events, not in days, so that neither the unit nor a wild time matters.
 HALF_LIVES = {"latest": 0.005, "recent": 0.025}
+# Twelve half-lives: older events weigh next to nothing.
+OLDEST = 0.3
 
 
 def distinct_picks(block: Block) -> Block:
@@ -29,13 +32,14 @@ def scaled_by_length(picks: Block, power: float) -> sparse.csr_array:
 def item_sums(block: Block, survey: Survey) -> dict[str, np.ndarray]:
     """Per-item sums over one block's users, to be added over blocks."""
     picks = distinct_picks(block)
-    weights = {"users": None, "degree": scaled_by_length(picks, -0.5).data}
+    scales = np.repeat(np.maximum(picks.lengths, 1) ** -0.5, picks.lengths)
+    terms = {"users": (picks.items, None), "degree": (picks.items, scales)}
     if survey.has_times and picks.times is not None:
-        ages = survey.share_later_than(picks.times)
-        weights |= {name: 0.5 ** (ages / life) for name, life in HALF_LIVES.items()}
+        late = np.flatnonzero(picks.times >= survey.time_quantile(1 - OLDEST))
+        items, ages = picks.items[late], survey.share_later_than(picks.times[late])
+        terms |= {name: (items, np.exp2(-ages / life)) for name, life in HALF_LIVES.items()}
     return {
-        name: np.bincount(picks.items, weights[name], picks.n_items).astype(np.float32)
-        for name in weights
+        name: np.bincount(*term, picks.n_items).astype(np.float32) for name, term in terms.items()
     }
 
 
@@ -67,6 +71,11 @@ class ItemTerms:
         degree = (sums["degree"] + 0.01).astype(np.float32)
         now = lately.get("recent", shares["popular"])
         return cls(users.astype(np.float32), degree, shares, trend, now)
+
+    @cached_property
+    def favour(self) -> np.ndarray:
+        """About how much the trend multiplies the weights that an item receives."""
+        return np.ones_like(self.users) if self.trend is None else np.exp(self.trend / 2)
 
     @property
     def typical_degree(self) -> float:

@@ -16,6 +16,10 @@ DAMPING = 0.3
 K_MEANS_STEPS = 8
 POWER_STEPS = 8
 CHUNK_CELLS = 20_000_000
+# A halo may have this many picks, or this many times its core's. Best-sellers would otherwise
+# join every block, and each block would cost as much as the whole log.
+HALO_PICKS = 200_000
+HALO_PICKS_PER_CORE_PICK = 1.5
 
 # A block's items, core first, and the size of its core.
 ItemBlock = tuple[np.ndarray, int]
@@ -104,20 +108,23 @@ def closeness(
 def blocks_around(
     close: sparse.csr_array, cores: np.ndarray, users: np.ndarray, size: int
 ) -> list[ItemBlock]:
-    """Move each item to its closest core, then add a halo to make 2 · `size` items."""
+    """Move each item to its closest core, then add a halo to make up to 2 · `size` items."""
     close = (close * (1 / np.bincount(cores, users)).astype(np.float32)[:, None]).tocsr()
     nearest = best_per_row(close.T.tocsr(), 1)
     moved = cores.copy()
     moved[nearest.lengths > 0] = nearest.items
     members = one_hot(moved, close.shape[0]).T.tocsr()
     ranked = best_per_row(close, 2 * size)
-    candidates = np.split(ranked.items, np.cumsum(ranked.lengths)[:-1])
+    lifts, starts = ranked.scores * users[ranked.items] ** -0.5, starts_of(ranked.lengths)
     blocks = []
-    for items, closest in zip(
-        np.split(members.indices, members.indptr[1:-1]), candidates, strict=True
-    ):
+    for number, items in enumerate(np.split(members.indices, members.indptr[1:-1])):
+        closest = np.arange(starts[number], starts[number + 1])
         for core in np.array_split(items, len(items) // (3 * size // 2) + 1):
-            halo = closest[~np.isin(closest, core)][: 2 * size - len(core)]
+            outside = closest[~np.isin(ranked.items[closest], core)][: 2 * size - len(core)]
+            halo = ranked.items[outside[np.argsort(-lifts[outside], kind="stable")]]
+            affordable = max(HALO_PICKS, HALO_PICKS_PER_CORE_PICK * users[core].sum())
             if len(core):
-                blocks.append((np.append(core, halo), len(core)))
+                blocks.append(
+                    (np.append(core, halo[np.cumsum(users[halo]) <= affordable]), len(core))
+                )
     return blocks

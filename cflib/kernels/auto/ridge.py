@@ -7,12 +7,15 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from cflib.kernels.arrays import csr, run_numbers
+from cflib.kernels.arrays import run_numbers, slices_within
 from cflib.kernels.auto.items import ItemTerms
 
 # (strength, exponent on the item's degree). Tuning mixes the solutions, which reaches the ridges
 # in between too; the first decides which weights are kept.
 RIDGES = {"ridge": (1.5, 0.5), "light_ridge": (0.3, 0.5), "flat_ridge": (6.0, 0.0)}
+# For a user who picked more of a block than this, a dense product is faster than a sparse one.
+DENSE_SHARE = 0.05
+DENSE_CELLS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -90,31 +93,46 @@ def solve_block(
     """Weights for the block's core, which is its first items, against the whole block.
 
     by_item: block x users, each user scaled by length^-0.25; a `share` of all users.
-    kept: for each core item, how many ridge weights it receives and walk weights it sends.
+    kept: the ridge weights that each item of the block sends, and the walk weights of each of the
+        core's.
     Memory: about five float32 arrays of block x block.
     """
-    size = len(kept[0])
+    size = len(kept[1])
     core, users = block[:size], terms.users[block]
-    by_user = by_item.T.tocsr()
-    gram = (by_item @ by_user).toarray() / np.float32(share)
+    gram, steps = _co_picks(by_item.T.tocsr(), size)
+    gram /= np.float32(share)
     values: dict[str, np.ndarray] = {}
     for name, (strength, exponent) in RIDGES.items():
         ridge = strength * typical_degree * (terms.degree[block] / typical_degree) ** exponent
         weights, pivots = regress(gram, ridge, size)
         if not values:
-            rows, columns = _largest(np.abs(weights) * users**0.25, kept[0])
+            sizes = np.abs(weights) * terms.favour[core, None]
+            columns, rows = _largest(np.ascontiguousarray(sizes.T), kept[0])
             leverage = 1 - pivots * ridge[:size]
         values[name] = weights[rows, columns]
     ridge_edges = Edges(block[columns], core[rows], values)
 
-    # Cubing one side makes each user's weight 1 / length: item to user to item, at random.
-    first = by_item[:size]
-    steps = (csr(first.data**3, first.indices, first.indptr, first.shape[1]) @ by_user).toarray()
     steps /= users[:size, None] * np.float32(share)
     np.fill_diagonal(steps, 0)
     rows, columns = _largest(steps, kept[1])
     walk_edges = Edges(core[rows], block[columns], {"walk": steps[rows, columns]})
     return Solved(ridge_edges, walk_edges, core, leverage.astype(np.float32))
+
+
+def _co_picks(picks: sparse.csr_array, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """XᵀX, and its first `size` rows again with each user weighing 1 / length, as in a walk."""
+    n_items = picks.shape[1]
+    long = np.diff(picks.indptr) > DENSE_SHARE * n_items
+    short, long = picks[~long], picks[long]
+    by_item = short.T.tocsr()
+    first = by_item[:size]
+    first.data = first.data * first.data * first.data
+    gram, steps = (by_item @ short).toarray(), (first @ short).toarray()
+    for part in slices_within(np.full(long.shape[0], n_items), DENSE_CELLS):
+        rows = long[part].toarray()
+        gram += rows.T @ rows
+        steps += (rows[:, :size] * rows.max(axis=1, keepdims=True) ** 2).T @ rows
+    return gram, steps
 
 
 def regress(gram: np.ndarray, ridge: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -137,6 +155,7 @@ def _largest(sizes: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndar
     """(rows, columns) of each row's counts[row] largest cells, zeros aside."""
     width = sizes.shape[1]
     floors = np.sort(sizes, axis=1)[np.arange(len(sizes)), width - np.clip(counts, 1, width)]
+    floors[counts == 0] = np.inf
     rows, columns = np.nonzero(sizes >= np.maximum(floors, 1e-12)[:, None])
     # Ties at the floor could take a row far past its count, and B past its budget.
     found = np.bincount(rows, minlength=len(sizes))

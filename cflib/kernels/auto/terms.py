@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import csr
+from cflib.kernels.arrays import csr, starts_of
 from cflib.kernels.auto.blend import Blend
 from cflib.kernels.auto.items import ItemTerms
 from cflib.kernels.auto.ridge import RIDGES, Edges, Solved
+from cflib.kernels.ranking import best_per_row
 from cflib.kernels.tastes import Tastes
 
 # From a term's name to its coefficient; a missing name is 0.
@@ -66,6 +67,7 @@ class ItemSide:
     items: ItemTerms
     tastes: Tastes
     leverage: np.ndarray
+    weights_per_item: int
 
     @cached_property
     def offsets(self) -> dict[str, np.ndarray]:
@@ -85,17 +87,26 @@ class ItemSide:
         empty = sparse.csr_array((len(self.leverage),) * 2, dtype=np.float32)
         # The coefficients say nothing of items that nobody liked, which must come last.
         unliked = np.float32(-100) * (self.items.users < 1)
+        offset = mixed(setting, self.offsets) + unliked
         return Blend(
             tastes=self.tastes,
-            weights=empty if weights is None else weights,
+            weights=empty if weights is None else self._strongest(weights, offset),
             neighbours=empty if neighbours is None else neighbours,
             base=mixed(setting, self.items.shares),
             affinity=mixed(setting, {"cluster": self.tastes.weights}),
-            offset=mixed(setting, self.offsets) + unliked,
+            offset=offset,
             slope=mixed(setting, {"slope": self.offsets["log_users"]}),
             popular_now=self.items.popular_now,
             repeats=setting.get("repeats", 0.0),
         )
+
+    def _strongest(self, weights: sparse.csr_array, offset: np.ndarray) -> sparse.csr_array:
+        """Each item's weights that move scores most. An offset multiplies what it receives."""
+        sizes = np.abs(weights.data) * np.exp(offset - offset.max())[weights.indices]
+        cells = csr(sizes, np.arange(weights.nnz), weights.indptr, weights.nnz)
+        best = best_per_row(cells, self.weights_per_item)
+        kept = np.sort(best.items)
+        return csr(weights.data[kept], weights.indices[kept], starts_of(best.lengths), len(offset))
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ MAX_REPEATS = 3
 MAX_PICKS = 100
 CHUNK_CELLS = 1_000_000
 DENSE_CELLS = 3_000_000
+DENSE_CELLS_PER_PICK = 4
 
 Table: TypeAlias = sparse.csr_array | np.ndarray
 
@@ -40,10 +41,11 @@ def co_picks(picks: sparse.csr_array, labels: np.ndarray) -> Table:
     members = one_hot(labels, k)
     squares = np.bincount(picks.indices, picks.data**2, len(labels)).astype(np.float32)
     with_itself = (members * squares[:, None]).tocsr()
-    if len(labels) * k > DENSE_CELLS:
+    affordable = max(DENSE_CELLS, DENSE_CELLS_PER_PICK * picks.nnz)
+    if len(labels) * k > affordable:
         return picks.T.tocsr() @ (picks @ members) - with_itself
     table = -with_itself.toarray()
-    for part in slices_within(np.full(picks.shape[0], k), DENSE_CELLS):
+    for part in slices_within(np.full(picks.shape[0], k), affordable):
         some = picks[part]
         table += some.T @ sum_by_label(some, labels)
     return table
