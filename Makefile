@@ -25,7 +25,7 @@ test: install
 
 # The library over Spark Connect, with and without caching, and on PySpark 3.5.
 QUICK := -k "(auto and (saved or shuffled or reasons)) or ids_keep or closure or rating_contract"
-LIBRARY := tests/models/test_contract.py tests/models/test_rating_contract.py tests/lake/test_shipping.py
+LIBRARY := tests/models/test_contract.py tests/models/test_rating_contract.py tests/lake/working/test_shipping.py
 test-platforms: install .venv/spark3/installed
 	$(BIN)/pytest --connect --no-caching --ansi off $(LIBRARY) $(QUICK)
 	.venv/spark3/bin/pytest --ansi on $(LIBRARY) $(QUICK)

@@ -8,7 +8,7 @@ from cflib.errors import InputError
 if TYPE_CHECKING:
     from cflib import bounds
     from cflib.api import evaluate, fit, load, simulate
-    from cflib.lake.workspace import Workspace
+    from cflib.lake.working.workspace import Workspace
     from cflib.models.low_rank import fit_ratings
     from cflib.models.model import Model
     from cflib.stages.components import connected_components
@@ -30,7 +30,7 @@ __all__ = [
 # Loaded on first use, so that `cflib --help` does not wait for PySpark.
 _HOMES = {
     "Model": "cflib.models.model",
-    "Workspace": "cflib.lake.workspace",
+    "Workspace": "cflib.lake.working.workspace",
     "connected_components": "cflib.stages.components",
     "fit_ratings": "cflib.models.low_rank",
 }

@@ -13,9 +13,9 @@ from cflib.evaluation.comparison import Comparison, Trial
 from cflib.evaluation.held_out import compare_held_out, held_out_trial, with_test_events
 from cflib.evaluation.utility import truth_trial
 from cflib.kernels.diagnostics import weight_matrix
-from cflib.lake.events import clean_events
+from cflib.lake.cleaning.events import clean_events
 from cflib.lake.files import Location
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.workspace import Workspace
 from cflib.models.model import Model
 from cflib.models.registry import FITTERS
 from cflib.options.common import ScratchOptions

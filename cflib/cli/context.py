@@ -18,9 +18,9 @@ from cflib.cli.reporting import REPORT, report_page, samples_of, writes_report
 from cflib.cli.secrets import without_secrets
 from cflib.errors import InputError
 from cflib.lake.files import Location
-from cflib.lake.formats import format_by_name
 from cflib.lake.publishing import earlier_run, publishing
-from cflib.lake.reading import files_at, read_table
+from cflib.lake.reading.formats import format_by_name
+from cflib.lake.reading.sources import files_at, read_table
 from cflib.lake.systems import is_local
 from cflib.lake.tables import check_table, write_table
 from cflib.options.declaring import Options

@@ -10,9 +10,9 @@ from pyspark.sql.types import DataType
 from cflib.cli.context import Context
 from cflib.kernels.block import Block
 from cflib.kernels.survey import Survey
+from cflib.lake.cleaning.id_lists import read_id_list, titles_of
 from cflib.lake.files import Location
-from cflib.lake.id_lists import read_id_list, titles_of
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.models.model import Model
 from cflib.options.common import ListOptions
 from cflib.options.events import EventOptions

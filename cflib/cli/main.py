@@ -50,7 +50,7 @@ def _carry_out(name: str, settings: dict[str, Any]) -> None:
         return
     from cflib.cli.context import Context
     from cflib.cli.session import spark_session
-    from cflib.lake.failures import input_faults
+    from cflib.lake.reading.failures import input_faults
 
     # PySpark would log each failed query as JSON, stack trace and all, before raising it.
     for kind in ("SQL", "DataFrame"):

@@ -16,10 +16,10 @@ from cflib.cli.summary import fit_lines, print_lists_summary
 from cflib.errors import InputError
 from cflib.kernels.block import Block
 from cflib.kernels.survey import Survey
+from cflib.lake.cleaning.ratings import asked_pairs
 from cflib.lake.files import Location
-from cflib.lake.parcels import Parcels
-from cflib.lake.ratings import asked_pairs
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 from cflib.models.low_rank import fit_stored, stored_ratings
 from cflib.models.model import Model
 from cflib.options.common import ListOptions

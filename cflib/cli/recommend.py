@@ -8,8 +8,8 @@ from cflib.cli.summary import print_lists_summary
 from cflib.errors import InputError
 from cflib.kernels.block import Block
 from cflib.kernels.survey import Survey
-from cflib.lake.parcels import Parcels
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 from cflib.models.model import Model
 from cflib.options.events import EventOptions
 from cflib.progress import stage

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from cflib.kernels.arrays import changes, one_hot, slices_within
 from cflib.kernels.ranking import BATCH_CELLS
-from cflib.lake.parcels import Batches, Parcels, add_up
+from cflib.lake.working.parcels import Batches, Parcels, add_up
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Reading events, storing working tables and publishing run folders."""
+"""Where data lies, and how it is read, cleaned, kept during a job and published."""

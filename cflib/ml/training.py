@@ -10,8 +10,8 @@ from pyspark.sql.types import DataType
 
 from cflib.kernels.block import Block
 from cflib.kernels.ratings.scorer import RatingScorer
-from cflib.lake.parcels import Parcels
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 from cflib.models.model import Model
 from cflib.options.events import EventOptions
 from cflib.stages.grouping import block_count, group_by_user

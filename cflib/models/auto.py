@@ -11,7 +11,7 @@ from cflib.kernels.auto.ridge import Solved
 from cflib.kernels.auto.terms import ItemSide, Setting, SortedWeights, mixed_weights, neighbours_of
 from cflib.kernels.auto.tuning import START, TOP, Choice, tune
 from cflib.kernels.tastes import Tastes
-from cflib.lake.parcels import Parcels, add_up
+from cflib.lake.working.parcels import Parcels, add_up
 from cflib.models.clusters import find_tastes
 from cflib.models.fitted import Fitted, ItemModel
 from cflib.options.models import ModelOptions

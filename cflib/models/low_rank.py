@@ -14,8 +14,8 @@ from cflib.kernels.ratings.fitting import FitSettings
 from cflib.kernels.ratings.histories import Scale, one_rating_per_pair
 from cflib.kernels.ratings.moments import moment_columns
 from cflib.kernels.survey import Survey
-from cflib.lake.parcels import Parcels
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 from cflib.models.model import Model
 from cflib.options.common import ScratchOptions
 from cflib.options.declaring import refuse_unknown

@@ -17,7 +17,7 @@ from cflib.kernels.mixture.learning import (
 from cflib.kernels.mixture.left_inverse import left_inverse
 from cflib.kernels.mixture.preferences import expected_counts
 from cflib.kernels.mixture.scorer import Mixture
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.models.fitted import Fitted
 from cflib.options.models import ModelOptions
 from cflib.progress import stage

@@ -12,11 +12,16 @@ from pyspark.sql.types import StructType
 from cflib.errors import InputError
 from cflib.kernels.block import Block
 from cflib.kernels.ratings.scorer import RatingScorer
-from cflib.lake.events import clean_events
+from cflib.lake.cleaning.events import clean_events
+from cflib.lake.cleaning.id_lists import Ids
+from cflib.lake.cleaning.ratings import (
+    asked_pairs,
+    clean_ratings,
+    refuse_mostly_unrated,
+    refuse_other_scale,
+)
 from cflib.lake.files import Location
-from cflib.lake.id_lists import Ids
-from cflib.lake.parcels import Parcels, spread_table
-from cflib.lake.ratings import asked_pairs, clean_ratings, refuse_mostly_unrated, refuse_other_scale
+from cflib.lake.working.parcels import Parcels, spread_table
 from cflib.models.fitted import ItemModel
 from cflib.models.storage import load_model, save_model
 from cflib.options.common import ListOptions, RankOptions

@@ -12,7 +12,7 @@ from cflib.kernels.block import Block
 from cflib.kernels.selections import first_selections
 from cflib.kernels.theory import PublishedConstants
 from cflib.kernels.unsmoothed import Unsmoothed
-from cflib.lake.parcels import collect_table, spread_table
+from cflib.lake.working.parcels import collect_table, spread_table
 from cflib.models.fitted import Fitted
 from cflib.options.models import PAPER_CLUSTERS, ModelOptions
 from cflib.progress import stage

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from cflib.errors import InputError
 from cflib.lake.files import Location
-from cflib.lake.parcels import Parcels, spread_table
+from cflib.lake.working.parcels import Parcels, spread_table
 
 CHUNK_NUMBERS = 10_000_000
 

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from cflib.errors import InputError
 from cflib.kernels.theory import HardInstance
 from cflib.lake.files import Location
-from cflib.lake.parcels import Parcels, spread_table
+from cflib.lake.working.parcels import Parcels, spread_table
 from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import uniform, weighted
 from cflib.planted.hard import overlap, weight_ratio

@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from cflib.kernels.block import Block
 from cflib.kernels.ratings.scorer import RatingScorer
 from cflib.kernels.survey import Survey
-from cflib.lake.id_lists import titles_for
-from cflib.lake.parcels import Parcels
+from cflib.lake.cleaning.id_lists import titles_for
+from cflib.lake.working.parcels import Parcels
 from cflib.models.fitted import ItemModel
 from cflib.options.common import RankOptions
 from cflib.report.clusters import Clusters

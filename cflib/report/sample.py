@@ -9,7 +9,7 @@ import pyarrow as pa
 from cflib.kernels.block import Block
 from cflib.kernels.ranking import Lists, Scorer, best_per_row, rank_users
 from cflib.kernels.survey import Survey
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.options.common import RankOptions
 
 USERS = 4000

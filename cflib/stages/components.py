@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from cflib.errors import InputError
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.workspace import Workspace
 
 log = logging.getLogger(__name__)
 # A graph this small runs in one partition, where a round needs no shuffle.

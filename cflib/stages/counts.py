@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
 from cflib.errors import InputError
-from cflib.lake.events import PROBLEMS
-from cflib.lake.parcels import collect_table
+from cflib.lake.cleaning.events import PROBLEMS
+from cflib.lake.working.parcels import collect_table
 
 # The driver and every worker hold a few arrays with a value for each item.
 MAX_ITEMS = 5_000_000

@@ -4,8 +4,8 @@ import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
 from cflib.errors import InputError
-from cflib.lake.id_lists import Ids, id_column
-from cflib.lake.parcels import collect_table
+from cflib.lake.cleaning.id_lists import Ids, id_column
+from cflib.lake.working.parcels import collect_table
 from cflib.stages.counts import Catalogue
 
 

@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame
 
 from cflib.kernels.arrays import hash_texts, starts_of, uniform
 from cflib.kernels.block import Block
-from cflib.lake.events import with_id_type
-from cflib.lake.parcels import Batches, Parcels
+from cflib.lake.cleaning.events import with_id_type
+from cflib.lake.working.parcels import Batches, Parcels
 from cflib.stages.counts import Catalogue
 
 BLOCK_EVENTS = 2_500_000

@@ -13,8 +13,8 @@ from cflib.kernels.arrays import uniform
 from cflib.kernels.block import Block
 from cflib.kernels.splits import Rule
 from cflib.kernels.survey import Survey, trusted_counts
-from cflib.lake.parcels import Parcels
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 from cflib.progress import stage
 from cflib.stages.counts import Catalogue, Census
 from cflib.stages.grouping import block_count, group_by_user

@@ -14,7 +14,7 @@ from cflib.kernels.auto.layout import ItemBlock
 from cflib.kernels.auto.ridge import Solved, solve_block
 from cflib.kernels.block import Block
 from cflib.kernels.tastes import Tastes
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.stages.histories import Histories
 
 T = TypeVar("T")

@@ -12,9 +12,9 @@ from pyspark.sql.types import DataType
 from cflib.columns import find_column
 from cflib.errors import InputError
 from cflib.kernels.mixture.weights import checked_weights, refuse_large_weights
-from cflib.lake.events import ids_as, quoted
-from cflib.lake.parcels import collect_table
-from cflib.lake.reading import read_table
+from cflib.lake.cleaning.events import ids_as, quoted
+from cflib.lake.reading.sources import read_table
+from cflib.lake.working.parcels import collect_table
 from cflib.stages.counts import Catalogue, Census
 
 

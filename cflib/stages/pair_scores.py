@@ -13,8 +13,8 @@ from cflib.kernels.arrays import starts_of
 from cflib.kernels.block import Block
 from cflib.kernels.pair_scores import score_pairs
 from cflib.kernels.ranking import Scorer
-from cflib.lake.parcels import Batches, Parcels
-from cflib.lake.shipping import map_batches
+from cflib.lake.working.parcels import Batches, Parcels
+from cflib.lake.working.shipping import map_batches
 from cflib.stages.counts import Catalogue
 
 

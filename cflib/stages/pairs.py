@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 
 from cflib.kernels.block import Block
 from cflib.kernels.selections import first_selections, pairs_within
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 
 
 def pair_counts(blocks: Parcels[Block], first: int) -> DataFrame:

@@ -15,11 +15,11 @@ from cflib.kernels.ratings.blocks import RatingBlock, Sweep
 from cflib.kernels.ratings.prediction import predict_ratings
 from cflib.kernels.ratings.scorer import RatingScorer
 from cflib.kernels.shards import bytes_in
-from cflib.lake.bundles import Bundles
-from cflib.lake.parcels import Batches, Parcels
-from cflib.lake.ratings import clean_ratings, refuse_mostly_unrated
-from cflib.lake.shipping import map_batches
-from cflib.lake.workspace import Workspace
+from cflib.lake.cleaning.ratings import clean_ratings, refuse_mostly_unrated
+from cflib.lake.working.bundles import Bundles
+from cflib.lake.working.parcels import Batches, Parcels
+from cflib.lake.working.shipping import map_batches
+from cflib.lake.working.workspace import Workspace
 from cflib.options.events import EventOptions
 from cflib.progress import stage
 from cflib.stages.counts import Catalogue, Census, count_rows, take_census

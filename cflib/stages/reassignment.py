@@ -7,7 +7,7 @@ import numpy as np
 
 from cflib.kernels.block import Block
 from cflib.kernels.clustering.placing import Table, co_picks, place, tempered_picks
-from cflib.lake.parcels import add_up
+from cflib.lake.working.parcels import add_up
 from cflib.stages.histories import Histories
 
 # The items x clusters table is cut by item so that no task sums more entries than this.

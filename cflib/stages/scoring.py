@@ -11,7 +11,7 @@ from pyspark.sql import types as T
 from cflib.kernels.arrays import slices_within, starts_of
 from cflib.kernels.block import Block
 from cflib.kernels.ranking import BATCH_CELLS, Lists, Scorer, best_per_row, rank_users
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.options.common import ListOptions
 from cflib.stages.counts import Catalogue
 

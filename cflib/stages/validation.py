@@ -7,7 +7,7 @@ import numpy as np
 from cflib.kernels import splits
 from cflib.kernels.block import Block
 from cflib.kernels.metrics import scorable_users
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.stages.histories import Histories
 
 USERS = 4000

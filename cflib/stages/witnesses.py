@@ -6,7 +6,7 @@ from typing import Self
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.workspace import Workspace
 
 # Up to this many pair counts fit in every executor, and the witness join then needs no shuffle.
 BROADCAST_ROWS = 3_000_000

@@ -9,7 +9,7 @@ from helpers import lists_of, write_events
 from scipy.sparse.csgraph import connected_components
 
 import cflib
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.workspace import Workspace
 from cflib.planted.simulation import Truth
 from cflib.stages import witnesses
 

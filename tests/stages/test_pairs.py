@@ -2,7 +2,7 @@ import numpy as np
 from chispa import assert_df_equality
 from helpers import block_of
 
-from cflib.lake.parcels import Parcels
+from cflib.lake.working.parcels import Parcels
 from cflib.stages.correlation import correlated_edges, pooled
 from cflib.stages.counts import item_counts
 from cflib.stages.pairs import pair_counts

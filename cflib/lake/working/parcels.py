@@ -16,8 +16,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
-from cflib.lake.shipping import map_batches
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.shipping import map_batches
+from cflib.lake.working.workspace import Workspace
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -8,10 +8,10 @@ from pyspark.sql import types as T
 
 from cflib.columns import IGNORED, find_column, require_column
 from cflib.errors import InputError
-from cflib.lake.numbers import number_in
+from cflib.lake.cleaning.numbers import number_in
+from cflib.lake.cleaning.times import read_times
+from cflib.lake.cleaning.window import before, is_older
 from cflib.lake.sql import has_value, quoted
-from cflib.lake.times import read_times
-from cflib.lake.window import before, is_older
 from cflib.options.events import EventOptions
 
 # Why a row is dropped. The `problem` column holds a position in this list, and 0 for none.

@@ -9,8 +9,8 @@ from pyspark.sql.types import DataType
 
 from cflib.columns import find_column, is_headerless, is_position, listed, unnamed
 from cflib.errors import InputError
-from cflib.lake.events import ids_as
-from cflib.lake.reading import read_table
+from cflib.lake.cleaning.events import ids_as
+from cflib.lake.reading.sources import read_table
 from cflib.lake.sql import quoted
 
 Ids = DataFrame | Iterable[Any]

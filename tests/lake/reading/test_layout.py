@@ -1,6 +1,6 @@
 import pytest
 
-from cflib.lake.layout import NO_SEPARATOR, find_layout
+from cflib.lake.reading.layout import NO_SEPARATOR, find_layout
 
 
 @pytest.mark.parametrize(

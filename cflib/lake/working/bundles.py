@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 from pyspark.sql import SparkSession
 
 from cflib.kernels.shards import from_shards, to_shards
-from cflib.lake.parcels import Parcels
 from cflib.lake.systems import is_local
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 
 T = TypeVar("T")
 V = TypeVar("V")

@@ -8,10 +8,10 @@ import pytest
 from pyspark.sql.types import StringType
 
 from cflib import InputError
-from cflib.lake.events import clean_events
-from cflib.lake.failures import input_faults
-from cflib.lake.id_lists import id_column, read_id_list, titles_of
-from cflib.lake.reading import read_table
+from cflib.lake.cleaning.events import clean_events
+from cflib.lake.cleaning.id_lists import id_column, read_id_list, titles_of
+from cflib.lake.reading.failures import input_faults
+from cflib.lake.reading.sources import read_table
 from cflib.options.events import EventOptions, ReaderOptions
 from cflib.stages.counts import take_census
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cflib.lake.bundles import SUM_BYTES, Bundles, pairwise_sum
-from cflib.lake.parcels import Parcels
-from cflib.lake.workspace import Workspace
+from cflib.lake.working.bundles import SUM_BYTES, Bundles, pairwise_sum
+from cflib.lake.working.parcels import Parcels
+from cflib.lake.working.workspace import Workspace
 
 
 @pytest.mark.parametrize("count", [4, 12, 20, 28])

@@ -5,8 +5,8 @@ from pyspark.sql.types import DataType
 
 from cflib.columns import find_column, listed, require_column
 from cflib.errors import InputError
-from cflib.lake.events import clean_events, ids_as
-from cflib.lake.numbers import number_in
+from cflib.lake.cleaning.events import clean_events, ids_as
+from cflib.lake.cleaning.numbers import number_in
 from cflib.lake.sql import quoted
 from cflib.options.events import EventOptions
 

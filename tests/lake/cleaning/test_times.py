@@ -4,7 +4,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from cflib import InputError
-from cflib.lake.events import clean_events
+from cflib.lake.cleaning.events import clean_events
 from cflib.options.events import EventOptions
 from cflib.stages.counts import take_census
 

@@ -11,10 +11,16 @@ from pyspark.sql import DataFrame, SparkSession
 
 from cflib.columns import listed
 from cflib.errors import InputError
-from cflib.lake.delimited import read_delimited
-from cflib.lake.failures import input_faults
 from cflib.lake.files import Location, first_line
-from cflib.lake.formats import MAX_SHOWN, first_files, format_by_name, is_hidden, table_format
+from cflib.lake.reading.delimited import read_delimited
+from cflib.lake.reading.failures import input_faults
+from cflib.lake.reading.formats import (
+    MAX_SHOWN,
+    first_files,
+    format_by_name,
+    is_hidden,
+    table_format,
+)
 from cflib.options.events import ReaderOptions
 
 FILE_FORMATS = ("parquet", "orc", "json", "csv")

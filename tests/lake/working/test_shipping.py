@@ -1,7 +1,7 @@
 import numpy as np
 
-from cflib.lake import shipping
-from cflib.lake.parcels import Parcels
+from cflib.lake.working import shipping
+from cflib.lake.working.parcels import Parcels
 
 
 def test_a_large_closure_reaches_the_executors(spark):

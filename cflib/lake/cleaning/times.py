@@ -9,8 +9,8 @@ from pyspark.sql import types as T
 
 from cflib.columns import IGNORED
 from cflib.errors import InputError
+from cflib.lake.cleaning.numbers import is_number, number_in
 from cflib.lake.files import first_line
-from cflib.lake.numbers import is_number, number_in
 from cflib.lake.sql import examples_of, has_value, literal, matches, quoted, sample_of
 from cflib.options.events import EventOptions
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pyspark import TaskContext
 
-from cflib.lake import parcels
-from cflib.lake.parcels import Parcels
+from cflib.lake.working import parcels
+from cflib.lake.working.parcels import Parcels
 
 
 @pytest.mark.parametrize("tasks", [3, 8])

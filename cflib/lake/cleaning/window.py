@@ -10,9 +10,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
 from cflib.errors import InputError
-from cflib.lake.numbers import PLAIN
+from cflib.lake.cleaning.numbers import PLAIN
+from cflib.lake.cleaning.times import Times
 from cflib.lake.sql import quoted
-from cflib.lake.times import Times
 
 SPAN_UNITS = {"h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 # Seconds since 1970 for the years 1973 to 2286. Finer units are these times 1,000, and so on.

@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 
 from cflib.columns import unnamed
 from cflib.errors import InputError
-from cflib.lake.failures import refusal
-from cflib.lake.layout import NO_SEPARATOR, Layout, Row, find_layout, has_quoting
+from cflib.lake.reading.failures import refusal
+from cflib.lake.reading.layout import NO_SEPARATOR, Layout, Row, find_layout, has_quoting
 from cflib.lake.sql import SAMPLE_ROWS, quoted
 
 # How files of other kinds begin, and what to do about them.

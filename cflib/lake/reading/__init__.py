@@ -1,0 +1,1 @@
+"""Opening a file, a folder or a table as it is stored."""

@@ -1,0 +1,1 @@
+"""Working data on the executors: how it is carried, summed and kept."""
