@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pyarrow.parquet as pq
 
-from cflib.api import counted_events, fit_histories, stored_histories
 from cflib.cli.context import Context
 from cflib.cli.guards import refuse_low_quality
 from cflib.cli.lists import Request, write_lists
 from cflib.cli.summary import print_lists_summary
+from cflib.fitting import counted_events, fit_histories, stored_histories
 from cflib.lake.files import Location
 from cflib.models.model import Model
 from cflib.options.events import EventOptions

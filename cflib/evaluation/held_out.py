@@ -26,13 +26,6 @@ def with_test_events(train: DataFrame, test: DataFrame) -> DataFrame:
     return both.fillna({"count": 1}) if "count" in both.columns else both
 
 
-def compare_held_out(
-    histories: Histories, split: str | None, options: EvaluateOptions, fitting: ModelOptions
-) -> Comparison | None:
-    trial = held_out_trial(histories, split, options, fitting)
-    return trial.comparison if trial else None
-
-
 def held_out_trial(
     histories: Histories, split: str | None, options: EvaluateOptions, fitting: ModelOptions
 ) -> Trial | None:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from cflib.api import counted_events, stored_histories
+from cflib.fitting import counted_events, stored_histories
 
 
 def test_a_part_of_the_users_is_counted_and_sampled_as_a_log_of_its_own(spark):
