@@ -1,4 +1,4 @@
-"""The constants, guarantees and hard instances of Kleinberg & Sandler, as numbers.
+"""The constants and guarantees of Kleinberg & Sandler, as numbers.
 
 Theorem numbers are those of Convergent Algorithms for Collaborative Filtering (EC 2003). The
 weight ratio is their 𝒲: the largest of the clusters' top item weights over the smallest.
@@ -71,10 +71,6 @@ class PublishedConstants:
         return 2 * self.log_beta - math.log(32 * self.clusters**2)
 
     @property
-    def beta(self) -> float:
-        return math.exp(self.log_beta)
-
-    @property
     def tau(self) -> float:
         return math.exp(self.log_tau)
 
@@ -106,18 +102,6 @@ def count_thresholds(log_beta: float, users: int, items: int) -> CountThresholds
     )
 
 
-def popularity_guarantee(
-    opt: float, clusters: int, users: int, items: int, picks: int, delta: float
-) -> float:
-    """What the most selected item earns with probability 1 − delta, if given to every user.
-
-    Proposition 5.1's OPT/k, less Hoeffding's allowance for picking the wrong item; at least 0.
-    """
-    _require(0 < delta < 1, "delta", delta, "above 0 and below 1")
-    allowance = math.sqrt(2 * users * math.log(2 * items / delta) / picks)
-    return max(0.0, opt / clusters - allowance)
-
-
 def known_mixture_picks(
     gamma: float, clusters: int, weight_ratio: float, largest_entry: float, delta: float
 ) -> int:
@@ -129,56 +113,6 @@ def known_mixture_picks(
     _require(0 < delta < 1, "delta", delta, "above 0 and below 1")
     precision = clusters**2 * weight_ratio * largest_entry / gamma
     return math.ceil(2 * precision**2 * math.log(2 * clusters / delta))
-
-
-@dataclass(frozen=True)
-class HardInstance:
-    """`best` is the most that any algorithm can expect, even one that knows the weights."""
-
-    items: int
-    users: int
-    opt: float
-    best: float
-    best_single_item: float
-
-
-def weight_ratio_instance(clusters: int, size: int, scale: int, picks: int) -> HardInstance:
-    """Theorem 1.2, where picks must grow with the weight ratio; its k, x, b and s, in that order.
-
-    k − 1 clusters have x items and the last has x³. Each small cluster has b·x² users who put 1/x
-    on it and the rest on the last; b·x³ more users put everything on the last.
-    """
-    _require(clusters >= 1, "The number of clusters", clusters, "of 1 or more")
-    _require(size >= 2, "The size of a small cluster", size, "of 2 or more")
-    small = clusters - 1
-    never_shown = (1 - 1 / size) ** picks
-    from_last_cluster = (1 - 1 / size) / size
-    return HardInstance(
-        items=small * size + size**3,
-        users=scale * (small * size**2 + size**3),
-        opt=float(clusters * scale),
-        best=scale * (1 + small * (1 - never_shown + never_shown * from_last_cluster)),
-        best_single_item=scale * (1 + small * from_last_cluster),
-    )
-
-
-def overlap_instance(clusters: int, rarity: int, users: int, picks: int) -> HardInstance:
-    """Theorem 5.2, where a weight ratio of 1 is not enough; its k, t, M and s, in that order.
-
-    Each cluster puts 1/t on an item of its own and 1/t² on each of t(t − 1) shared items. Each
-    user has one cluster, drawn uniformly.
-    """
-    _require(clusters >= 1, "The number of clusters", clusters, "of 1 or more")
-    _require(rarity > clusters, "The rarity t", rarity, f"above the {clusters} clusters")
-    never_shown = (1 - 1 / rarity) ** picks
-    opt = users / rarity
-    return HardInstance(
-        items=clusters + rarity * (rarity - 1),
-        users=users,
-        opt=opt,
-        best=opt * (1 - never_shown + never_shown / clusters),
-        best_single_item=opt / clusters,
-    )
 
 
 def indistinguishable_pairs(

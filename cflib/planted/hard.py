@@ -7,9 +7,9 @@ from scipy import sparse
 
 from cflib.errors import InputError
 from cflib.kernels.arrays import mix, run_numbers, starts_of
-from cflib.kernels.theory import overlap_instance, weight_ratio_instance
 from cflib.options.planting import PlantOptions
 from cflib.planted.instance import Instance
+from cflib.planted.limits import overlap_instance, weight_ratio_instance
 
 
 def weight_ratio(options: PlantOptions) -> Instance:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cflib.kernels.arrays import changes, run_numbers, slices_within
-from cflib.kernels.theory import HardInstance
+from cflib.planted.limits import HardInstance
 
 DENSE_CELLS = 2_000_000
 # From user numbers and a generator to their (users, clusters) preferences.

@@ -9,13 +9,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from cflib.errors import InputError
-from cflib.kernels.theory import HardInstance
 from cflib.lake.files import Location
 from cflib.lake.working.parcels import Parcels, spread_table
 from cflib.options.planting import PlantOptions
 from cflib.planted.disjoint import uniform, weighted
 from cflib.planted.hard import overlap, weight_ratio
 from cflib.planted.instance import Instance
+from cflib.planted.limits import HardInstance
 from cflib.planted.low_rank import Factors, LowRank
 from cflib.planted.mixture import mixture
 from cflib.planted.shop import shop

@@ -1,4 +1,3 @@
-import itertools
 import math
 
 import numpy as np
@@ -11,9 +10,6 @@ from cflib.kernels.theory import (
     count_thresholds,
     indistinguishable_pairs,
     known_mixture_picks,
-    overlap_instance,
-    popularity_guarantee,
-    weight_ratio_instance,
 )
 
 DEFAULTS = PublishedConstants(gamma=0.1, clusters=10, weight_ratio=2)
@@ -22,7 +18,7 @@ DEFAULTS = PublishedConstants(gamma=0.1, clusters=10, weight_ratio=2)
 def test_published_constants():
     assert DEFAULTS.epsilon == pytest.approx(1 / 60)
     assert DEFAULTS.phi == pytest.approx(1 / 4800)
-    assert f"{DEFAULTS.beta:.5e}" == "3.01408e-26"
+    assert f"{math.exp(DEFAULTS.log_beta):.5e}" == "3.01408e-26"
     assert f"{DEFAULTS.tau:.5e}" == "2.83897e-55"
     assert f"{DEFAULTS.tau**-2:.2e}" == "1.24e+109"
     assert f"{DEFAULTS.picks_per_user():.4e}" == "4.9669e+09"
@@ -43,79 +39,25 @@ def test_count_thresholds_are_rounded_up_to_whole_counts():
     assert count_thresholds(math.log(0.5), 102_400, 2).least_counts() == (12_800, 1600, 100)
     assert count_thresholds(math.log(0.5), 102_401, 2).least_counts() == (12_801, 1601, 101)
     heavy = math.exp(DEFAULTS.count_thresholds(10**6, 100).log_heavy)
-    assert heavy / DEFAULTS.beta == pytest.approx(100)
+    assert heavy / math.exp(DEFAULTS.log_beta) == pytest.approx(100)
 
 
 @pytest.mark.parametrize(
-    ("function", "arguments", "cause"),
+    ("arguments", "cause"),
     [
-        (PublishedConstants, (0, 10, 2), "gamma is 0"),
-        (PublishedConstants, (math.nan, 10, 2), "gamma is nan"),
-        (PublishedConstants, (0.1, 0, 2), "clusters is 0"),
-        (PublishedConstants, (0.1, 10, 0.5), "ratio is 0.5"),
-        (weight_ratio_instance, (3, 1, 1, 2), "small cluster is 1"),
-        (overlap_instance, (3, 3, 10, 2), "above the 3 clusters"),
-        (popularity_guarantee, (1, 1, 1, 1, 1, 0), "delta is 0"),
+        ((0, 10, 2), "gamma is 0"),
+        ((math.nan, 10, 2), "gamma is nan"),
+        ((0.1, 0, 2), "clusters is 0"),
+        ((0.1, 10, 0.5), "ratio is 0.5"),
     ],
 )
-def test_values_out_of_range_are_refused(function, arguments, cause):
+def test_values_out_of_range_are_refused(arguments, cause):
     with pytest.raises(InputError, match=cause):
-        function(*arguments)
-
-
-def test_popularity_guarantee():
-    allowance = 1152 * math.sqrt(2 * math.log(2 * 5 / 0.05) / (1152 * 2))
-    assert popularity_guarantee(504, 2, 1152, 5, 2, 0.05) == pytest.approx(252 - allowance)
-    assert popularity_guarantee(1, 2, 1152, 5, 2, 0.05) == 0
+        PublishedConstants(*arguments)
 
 
 def test_picks_for_a_known_mixture():
     assert known_mixture_picks(0.1, 2, 1, 1, 0.05) == 14023
-
-
-@pytest.mark.parametrize(
-    ("parameters", "sizes", "best", "single"),
-    [
-        ((3, 10, 2, 2), (1020, 2400, 6), 3.051600, 2.36),
-        ((4, 20, 1, 2), (8060, 9200, 4), 1.421106, 1.1425),
-    ],
-)
-def test_weight_ratio_instance(parameters, sizes, best, single):
-    instance = weight_ratio_instance(*parameters)
-    assert (instance.items, instance.users, instance.opt) == sizes
-    assert instance.best == pytest.approx(best, abs=5e-7)
-    assert instance.best_single_item == pytest.approx(single)
-
-
-@pytest.mark.parametrize(
-    ("clusters", "rarity", "picks", "items", "share"),
-    [(3, 10, 2, 93, 0.460000), (4, 50, 4, 2454, 0.308224)],
-)
-def test_overlap_instance(clusters, rarity, picks, items, share):
-    instance = overlap_instance(clusters, rarity, 1000, picks)
-    assert (instance.items, instance.opt) == (items, 1000 / rarity)
-    assert instance.best / instance.opt == pytest.approx(share, abs=5e-7)
-
-
-def assert_matches_enumeration(instance, chances, users, picks):
-    """chances: (kinds of user, items). The best rule gives each history its likeliest item."""
-    histories = itertools.product(range(chances.shape[1]), repeat=picks)
-    best = sum(((users * chances[:, h].prod(axis=1)) @ chances).max() for h in histories)
-    assert instance.best == pytest.approx(best)
-    assert instance.opt == pytest.approx(users @ chances.max(axis=1))
-    assert instance.best_single_item == pytest.approx((users @ chances).max())
-
-
-def test_weight_ratio_instance_against_every_history():
-    sizes = np.array([3, 3, 27])
-    preferences = np.array([[1, 0, 2], [0, 1, 2], [0, 0, 3]]) / 3
-    chances = np.repeat(preferences / sizes, sizes, axis=1)
-    assert_matches_enumeration(weight_ratio_instance(3, 3, 1, 2), chances, np.array([9, 9, 27]), 2)
-
-
-def test_overlap_instance_against_every_history():
-    chances = np.hstack([np.eye(3) / 4, np.full((3, 12), 1 / 16)])
-    assert_matches_enumeration(overlap_instance(3, 4, 30, 2), chances, np.full(3, 10), 2)
 
 
 @pytest.mark.parametrize("as_table", [np.array, sparse.csr_array])
