@@ -31,11 +31,7 @@ class Bundles(Generic[T]):
         size = _bundle_size(workspace.spark, count)
         if size == 1:
             return Bundles(values.map(lambda value: [value]).frozen(workspace), count)
-        read = values.read
-        keyed: Parcels[tuple[int, T]] = Parcels(
-            values.frame, lambda rows: ((key, (key // size, value)) for key, value in read(rows))
-        )
-        bundles = keyed.exchange(lambda pair: [pair], lambda _, bundle: bundle, count // size)
+        bundles: Parcels[list[T]] = values.grouped(lambda key: key // size, list, count // size)
         return Bundles(bundles.frozen(workspace), count // size)
 
     def total(self, task: Callable[[T], V], result_bytes: int) -> V:

@@ -83,9 +83,21 @@ class Parcels(Generic[T]):
         sent = Parcels(self.frame, send)._wrapped(_routes(tasks))
         return Parcels(sent.repartition(tasks, "route"), receive)
 
+    def grouped(
+        self, group_of: Callable[[int], int], combine: Callable[[list[T]], V], tasks: int
+    ) -> "Parcels[V]":
+        """Combine the values whose keys have the same group, which becomes the new key."""
+        read = self.read
+
+        def labelled(batches: Batches) -> Iterator[tuple[int, tuple[int, T]]]:
+            return ((key, (group_of(key), value)) for key, value in read(batches))
+
+        pairs = Parcels(self.frame, labelled)
+        return pairs.exchange(lambda pair: [pair], lambda _, values: combine(values), tasks)
+
     def gather(self, combine: Callable[[list[T]], V]) -> V:
         """Combine all the values in one task. The caller bounds their size."""
-        return self.exchange(lambda v: [(0, v)], lambda _, vs: combine(vs), 1).collect()[0]
+        return self.grouped(lambda _: 0, combine, 1).collect()[0]
 
     def frozen(self, workspace: Workspace) -> "Parcels[T]":
         return Parcels(workspace.freeze(self._wrapped()))
@@ -99,11 +111,8 @@ class Parcels(Generic[T]):
         """The sum of the `count` values: numbers, arrays, or tuples or dicts of them."""
         if count <= MAX_PARTIAL_SUMS:
             return add_up(self.collect())
-        read, tasks = self.read, int(count**0.5)
-        keyed: Parcels[tuple[int, T]] = Parcels(
-            self.frame, lambda rows: ((key, (key % tasks, value)) for key, value in read(rows))
-        )
-        return keyed.exchange(lambda pair: [pair], lambda _, vs: add_up(vs), tasks).total(tasks)
+        tasks = int(count**0.5)
+        return self.grouped(lambda key: key % tasks, add_up, tasks).total(tasks)
 
     def to_rows(self, function: Callable[[T], Batches], schema: StructType | str) -> DataFrame:
         read = self.read
