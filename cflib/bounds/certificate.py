@@ -69,11 +69,9 @@ def rating_certificate(
     problem = matrix.users, matrix.items, matrix.rank, matrix.observed
     rank_delta = _delta_per_rank(matrix, delta) * delta_share
     entry_bound, entry_delta = entry_bound_after_fitting(matrix.largest_entry, rank_delta)
-    uniform = lipschitz_bounds(
-        *problem, entry_delta, matrix.training_loss, 2 / width, entry_bound, MIDPOINT_LOSS
-    ) + error_pattern_bounds(
-        *problem, rank_delta, matrix.training_loss, matrix.parameters, MIDPOINT_LOSS
-    )
+    loss = matrix.training_loss
+    uniform = lipschitz_bounds(*problem, entry_delta, loss, 2 / width, entry_bound, MIDPOINT_LOSS)
+    uniform += error_pattern_bounds(*problem, rank_delta, loss, matrix.parameters, MIDPOINT_LOSS)
 
     def as_rmse(loss: float) -> float:
         return width * math.sqrt(loss)

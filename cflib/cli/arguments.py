@@ -48,9 +48,8 @@ def parse(argv: Sequence[str]) -> tuple[str, dict[str, Any]]:
     given = (_job_file(flags.pop("config")) if "config" in flags else {}) | flags
     groups = JOBS[name].groups
     refuse_unknown(given, *groups)
-    return name, {
-        key: value for group in groups for key, value in asdict(group.pick(given)).items()
-    }
+    chosen = (asdict(group.pick(given)) for group in groups)
+    return name, {key: value for values in chosen for key, value in values.items()}
 
 
 def _with_negatives_attached(argv: Sequence[str]) -> list[str]:
@@ -73,9 +72,8 @@ def _how(declared: Field) -> dict[str, Any]:
         return {"action": "append", "metavar": about["metavar"], "help": text}
     if declared.default is not None:
         text += " (required)" if declared.default is MISSING else f" (default: {declared.default})"
-    metavar = (
-        about["metavar"] or "|".join(about["choices"]) or {int: "N", float: "X", str: "NAME"}[kind]
-    )
+    by_type = {int: "N", float: "X", str: "NAME"}
+    metavar = about["metavar"] or "|".join(about["choices"]) or by_type[kind]
     return {"type": kind, "metavar": metavar, "help": text}
 
 

@@ -13,10 +13,8 @@ def refuse_half_loaded(earlier: dict[str, Any], results: dict[str, Any], output:
         for name in ("events", "ratings", "users")
         if name in before and name in now and now[name] < before[name] / 2
     ]
-    dropped, usable = (
-        sum(results.get("dropped", {}).values()),
-        now.get("events", now.get("ratings")),
-    )
+    dropped = sum(results.get("dropped", {}).values())
+    usable = now.get("events", now.get("ratings"))
     if usable is not None and dropped > usable:
         signs.append(f"{dropped:,} of {dropped + usable:,} rows were dropped")
     if signs:

@@ -74,6 +74,5 @@ def write_lists(
         "users_without_history": survey.users_without_picks,
         "eligible_items": int(request.eligible.sum()),
     }
-    return Subject(
-        model.scorer, model.catalogue, request.eligible, request.titles, (blocks, survey)
-    )
+    audience = blocks, survey
+    return Subject(model.scorer, model.catalogue, request.eligible, request.titles, audience)

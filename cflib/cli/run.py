@@ -29,9 +29,8 @@ def main(job: Context) -> None:
             counts = {"events": census.rows, "users": histories.survey.users}
             job.check_input({"counts": counts, "dropped": census.dropped})
             gated = settings["min_quality"] is not None
-            model = fit_histories(
-                histories, census, settings | ({"validate": True} if gated else {})
-            )
+            fitting = settings | {"validate": settings["validate"] or gated}
+            model = fit_histories(histories, census, fitting)
             job.results |= {"model": model.name, **model.findings, "bots": histories.survey.bots}
             if gated:
                 refuse_low_quality(job.results, settings["min_quality"])

@@ -61,9 +61,8 @@ class Block:
         codes = codes[firsts]
         starts = np.searchsorted(codes, np.arange(len(keys) + 1) << 32)
         kept = {name: columns[name][firsts] for name in details}
-        return cls(
-            users, keys, starts, codes.astype(np.int32), totals.astype(np.float32), n_items, **kept
-        )
+        entries = codes.astype(np.int32), totals.astype(np.float32)
+        return cls(users, keys, starts, *entries, n_items, **kept)
 
     @classmethod
     def joined(cls, blocks: list["Block"]) -> Self:

@@ -42,9 +42,8 @@ class Lists:
 
     @classmethod
     def joined(cls, parts: list["Lists"]) -> "Lists":
-        return cls(
-            *(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls))
-        )
+        columns = ([getattr(part, f.name) for part in parts] for f in fields(cls))
+        return cls(*map(np.concatenate, columns))
 
     def take(self, rows: np.ndarray) -> "Lists":
         cells = ranges(starts_of(self.lengths)[rows], self.lengths[rows])

@@ -114,6 +114,5 @@ def _side_by_side(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr
     """The entries of two matrices that share no cell, keeping stored zeros as a sum would not."""
     both = sparse.hstack([left, right], format="csr")
     width = left.shape[1]
-    return csr(
-        both.data, both.indices - (both.indices >= width) * np.int32(width), both.indptr, width
-    )
+    columns = both.indices - (both.indices >= width) * np.int32(width)
+    return csr(both.data, columns, both.indptr, width)

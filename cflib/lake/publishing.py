@@ -123,8 +123,7 @@ def _check_replaceable(output: Location, overwrite: bool) -> None:
 def _not_ours(output: Location) -> list[Location]:
     if not output.is_folder():
         return [output]
-    record = earlier_run(output)
-    ours = (
-        {*record["cflib"].get("files", ()), "run.json", "_SUCCESS", "_claim"} if record else set()
-    )
-    return [output / name for name in output.names() if name not in ours | {".DS_Store"}]
+    ours = {".DS_Store"}
+    if record := earlier_run(output):
+        ours |= {*record["cflib"].get("files", ()), "run.json", "_SUCCESS", "_claim"}
+    return [output / name for name in output.names() if name not in ours]

@@ -34,9 +34,8 @@ def fit_paper(histories: Histories, options: ModelOptions) -> Fitted:
     counts = histories.counts
     users = histories.survey.users - histories.survey.users_without_picks
     items = int(np.count_nonzero(counts))
-    constants = PublishedConstants(
-        options.gamma, options.clusters or PAPER_CLUSTERS, options.weight_ratio
-    )
+    clusters = options.clusters or PAPER_CLUSTERS
+    constants = PublishedConstants(options.gamma, clusters, options.weight_ratio)
     heavy_count, edge_count, witness_count = constants.count_thresholds(users, items).least_counts()
     thresholds = Thresholds(
         options.heavy_count or heavy_count,

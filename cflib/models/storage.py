@@ -19,6 +19,7 @@ from cflib.models.registry import SAVED_CLASSES
 from cflib.stages.counts import Catalogue
 
 FORMAT = 1
+CSR_PARTS = ("data", "indices", "indptr")
 
 
 def save_model(target: Location, catalogue: Catalogue, scorer: Any, about: dict[str, Any]) -> None:
@@ -78,7 +79,7 @@ def _write(folder: Path, name: str, value: Any) -> Any:
         }
         return {"kind": kind, "fields": parts}
     if sparse.issparse(value):
-        for part in ("data", "indices", "indptr"):
+        for part in CSR_PARTS:
             _write(folder, f"{name}.{part}", getattr(value, part))
         return {"kind": "csr", "shape": value.shape}
     if isinstance(value, np.ndarray):
@@ -96,9 +97,7 @@ def _read(files: dict[str, Path], name: str, node: Any) -> Any:
     if node["kind"] == "array":
         return _array(files, name).reshape(node["shape"])
     if node["kind"] == "csr":
-        data, indices, starts = (
-            _array(files, f"{name}.{p}") for p in ("data", "indices", "indptr")
-        )
+        data, indices, starts = (_array(files, f"{name}.{part}") for part in CSR_PARTS)
         return csr(data, indices, starts, node["shape"][1])
     parts = {key: _read(files, f"{name}.{key}", child) for key, child in node["fields"].items()}
     return SAVED_CLASSES[node["kind"]](**parts)

@@ -15,9 +15,8 @@ def weighted(options: PlantOptions) -> Instance:
     k, alpha = options.clusters, options.alpha
     require_items_for_clusters(options)
     relative = np.cumsum(np.geomspace(1, options.size_ratio, k))
-    sizes = 1 + np.diff(np.round(relative / relative[-1] * (options.items - k)), prepend=0).astype(
-        int
-    )
+    ends = np.round(relative / relative[-1] * (options.items - k))
+    sizes = 1 + np.diff(ends, prepend=0).astype(int)
     cluster_of_place = run_numbers(sizes)
     weights = ranges(1, sizes) ** -options.steepness
     weights /= np.bincount(cluster_of_place, weights)[cluster_of_place]

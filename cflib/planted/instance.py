@@ -47,9 +47,8 @@ class Instance:
         per_cluster = rng.multinomial(picks, preferences).ravel()
         clusters = rng.permuted((run_numbers(per_cluster) % k).reshape(n_users, picks), axis=1)
         # Column c's running sum of weights rises from c to c + 1.
-        places = np.searchsorted(
-            np.cumsum(self.weights.data), clusters + rng.random(clusters.shape)
-        )
+        draws = clusters + rng.random(clusters.shape)
+        places = np.searchsorted(np.cumsum(self.weights.data), draws)
         starts = self.weights.indptr
         return self.weights.indices[np.clip(places, starts[clusters], starts[clusters + 1] - 1)]
 

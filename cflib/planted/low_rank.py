@@ -65,9 +65,8 @@ class LowRank:
     def tables(self, spark: SparkSession) -> tuple[DataFrame, Factors]:
         """The ratings (user, item, rating) and their truth, both lazy."""
         size = max(CHUNK_NUMBERS // (self.picks * max(self.rank, 4)), 1)
-        chunks = Parcels.numbered(spark, math.ceil(self.users / size)).map(
-            lambda chunk: range(chunk * size, min((chunk + 1) * size, self.users))
-        )
+        numbers = Parcels.numbered(spark, math.ceil(self.users / size))
+        chunks = numbers.map(lambda n: range(n * size, min((n + 1) * size, self.users)))
 
         def user_rows(users: range) -> Iterator[pa.RecordBatch]:
             yield _factor_rows("user", users, self.user_factors(users))

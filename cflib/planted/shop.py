@@ -37,9 +37,8 @@ def shop(options: PlantOptions) -> Instance:
     titles = [""] * options.items
     members = np.split(instance.weights.indices, instance.weights.indptr[1:-1])
     for products, items in zip(DEPARTMENTS, members, strict=False):
-        names = rng.permutation(
-            [f"{s} {p}" for p in products.split(", ") for s in STYLES.split(", ")]
-        )
+        styled = [f"{s} {p}" for p in products.split(", ") for s in STYLES.split(", ")]
+        names = rng.permutation(styled)
         for place, item in enumerate(items):
             edition, name = divmod(place, len(names))
             titles[item] = f"{names[name]} mk {edition + 1}" if edition else str(names[name])

@@ -101,9 +101,8 @@ def plant(spark: SparkSession, options: PlantOptions) -> Simulation:
             starts = np.arange(len(users) + 1, dtype=np.int32) * k
             listed = pa.ListArray.from_arrays(starts, preferences.ravel().astype(np.float32))
             best = instance.best_utility(preferences)
-            yield pa.record_batch(
-                {"user": users, "preferences": listed, "best": best, "bayes": bayes}
-            )
+            columns = {"user": users, "preferences": listed, "best": best, "bayes": bayes}
+            yield pa.record_batch(columns)
 
     numbered = Parcels.numbered(spark, tasks)
     user_schema = "user long, preferences array<float>, best double, bayes double"

@@ -58,11 +58,11 @@ def take_census(events: DataFrame) -> Census:
     """Count items and dropped rows. The driver receives one row an item."""
     most_rows = MAX_ITEMS + len(PROBLEMS)
     table = collect_table(item_counts(events).limit(most_rows))
-    by_problem = (
-        [] if table is None else table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
-    )
+    if table is None:
+        raise no_usable_rows({})
+    by_problem = table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
     rows, dropped = _usable_and_dropped({row["problem"]: row["rows_sum"] for row in by_problem})
-    if table is None or not rows:
+    if not rows:
         raise no_usable_rows(dropped)
     if len(table) - len(dropped) > MAX_ITEMS:
         raise InputError(

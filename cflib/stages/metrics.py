@@ -35,15 +35,13 @@ def held_out_quality(
 
     def measure(block: Block) -> tuple[int, dict[str, tuple[np.ndarray, np.ndarray]]]:
         mask = held_out(block)
-        train, test = scorable_users(
-            block.where(~mask), block.where(mask), known, options.include_seen
-        )
+        train, test = block.where(~mask), block.where(mask)
+        train, test = scorable_users(train, test, known, options.include_seen)
         metrics = {name: np.zeros((len(train), len(METRICS))) for name in scorers}
         listed = {name: np.zeros(len(known), bool) for name in scorers}
         for name, scorer in scorers.items():
-            for users, _, lists in rank_users(
-                scorer, train, known, options.top, options.include_seen
-            ):
+            ranked = rank_users(scorer, train, known, options.top, options.include_seen)
+            for users, _, lists in ranked:
                 metrics[name][users] = per_user_metrics(lists, test.take(users), options.top)
                 listed[name][lists.items] = True
         baseline = metrics.get(BASELINE)

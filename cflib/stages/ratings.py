@@ -87,11 +87,8 @@ def predictions(
             yield pa.RecordBatch.from_arrays(columns, schema.names)
 
     vectors = _user_vectors(blocks, pairs.schema["user_key"].dataType, scorer)
-    return map_batches(
-        pairs.join(vectors, "user_key", "left").drop("user_key"),
-        predict,
-        schema,
-    )
+    asked = pairs.join(vectors, "user_key", "left").drop("user_key")
+    return map_batches(asked, predict, schema)
 
 
 def _user_vectors(blocks: Parcels[Block], user_type: T.DataType, scorer: RatingScorer) -> DataFrame:

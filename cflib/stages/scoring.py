@@ -34,13 +34,12 @@ def recommendations(
         schema.add("because", T.ArrayType(reason))
 
     def rows(block: Block) -> Iterator[pa.RecordBatch]:
-        for _, batch, lists in rank_users(
-            scorer, block, eligible, options.top, options.include_seen
-        ):
-            columns = _list_columns(batch, lists, catalogue)
-            if options.explain and len(lists.items):
-                columns.append(_because(scorer, batch, lists, catalogue))
+        ranked = rank_users(scorer, block, eligible, options.top, options.include_seen)
+        for _, batch, lists in ranked:
             if len(lists.items):
+                columns = _list_columns(batch, lists, catalogue)
+                if options.explain:
+                    columns.append(_because(scorer, batch, lists, catalogue))
                 yield pa.RecordBatch.from_arrays(columns, schema.names)
 
     return blocks.to_rows(rows, schema)
@@ -81,8 +80,7 @@ def _because(scorer: Scorer, batch: Block, lists: Lists, catalogue: Catalogue) -
         contributions.data = np.maximum(contributions.data, 0).astype(np.float32)
         contributions.eliminate_zeros()
         best = best_per_row(contributions, REASONS)
-        reasons = pa.StructArray.from_arrays(
-            [catalogue.ids.take(best.items), pa.array(best.scores)], ["item", "contribution"]
-        )
+        columns = [catalogue.ids.take(best.items), pa.array(best.scores)]
+        reasons = pa.StructArray.from_arrays(columns, ["item", "contribution"])
         pieces.append(pa.ListArray.from_arrays(starts_of(best.lengths).astype(np.int32), reasons))
     return pa.concat_arrays(pieces)

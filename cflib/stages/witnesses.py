@@ -57,9 +57,8 @@ class WitnessTest:
         pairs = self.candidates.select("src", "dst")
         witnessed = pairs.join(near, "src", "inner").join(far, ["dst", "witness"], "inner")
         ratio = F.expr("with_src / with_dst")
-        ranges = witnessed.groupBy("src", "dst").agg(
-            F.min(ratio).alias("low"), F.max(ratio).alias("high")
-        )
+        extremes = F.min(ratio).alias("low"), F.max(ratio).alias("high")
+        ranges = witnessed.groupBy("src", "dst").agg(*extremes)
         # Not high / low > 1 + tau: the published tau vanishes beside 1.
         refuted = ranges.where(F.col("high") - F.col("low") > F.col("low") * tau)
         return pairs.join(refuted, ["src", "dst"], "left_anti")

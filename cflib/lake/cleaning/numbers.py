@@ -52,9 +52,8 @@ def _decimal_mark(table: DataFrame, name: str) -> str | None:
     text = f"trim({quoted(name)})"
     values = [row.text for row in sample_of(table, text).collect()]
     # Where every value has three decimals, 1.200 is no thousand; beside a bare 3 it may be.
-    may_be_thousands = any(map(str.isdecimal, values)) and any(
-        re.match(_AMBIGUOUS, value) for value in values
-    )
+    has_whole = any(map(str.isdecimal, values))
+    may_be_thousands = has_whole and any(re.match(_AMBIGUOUS, value) for value in values)
     if not may_be_thousands and not any("," in value for value in values):
         return None
     point, comma, ambiguous = examples_of(table, text, _POINT_ONLY, _COMMA_ONLY, _AMBIGUOUS)
