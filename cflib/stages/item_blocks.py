@@ -32,7 +32,8 @@ MOST_WALK_WEIGHTS = 100
 # Scoring takes a step for each weight of each pick, and few weights matter: on five real logs, an
 # item's strongest 50 gave 99% of the NDCG of a thousand. So a larger log keeps fewer.
 SCORING_WORK = 8e7
-WEIGHTS_PER_ITEM = (30, 150)
+WEIGHTS_PER_ITEM = (30, 400)
+SPARE_WEIGHTS = 30
 # A task whose items have more picks than this takes a sample of the users.
 TASK_ENTRIES = 12_000_000
 # Blocks are laid out from a sample with this many entries for each item.
@@ -79,8 +80,8 @@ def solve_blocks(
     # An item sends half as many weights from each halo that it is in as from its own core.
     halos = np.concatenate([block[size:] for block, size in blocks])
     uses = 1 + np.bincount(halos, minlength=len(items.users)) / 2
-    # Twice as many as will stay: which are the strongest is known only after tuning.
-    ridge_kept = _shared_out(items.users, uses, RIDGE_WEIGHTS, 2 * per_item)
+    # More than will stay: which are the strongest is known only after tuning.
+    ridge_kept = _shared_out(items.users, uses, RIDGE_WEIGHTS, per_item + SPARE_WEIGHTS)
     walk_kept = _shared_out(items.users, np.ones_like(uses), WALK_WEIGHTS, MOST_WALK_WEIGHTS)
     typical = items.typical_degree
 

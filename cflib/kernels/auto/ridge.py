@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from cflib.kernels.arrays import run_numbers, slices_within
 from cflib.kernels.auto.items import ItemTerms
@@ -137,15 +137,20 @@ def _co_picks(picks: sparse.csr_array, size: int) -> tuple[np.ndarray, np.ndarra
 
 def regress(gram: np.ndarray, ridge: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Row i < size: item i regressed on all the others. Also the inverse's diagonal there."""
-    matrix = gram.copy()
-    matrix[np.diag_indices(len(matrix))] += ridge
+    # With those items last, their part of the inverse comes from the factor's last corner alone.
+    rest = len(gram) - size
+    matrix = np.roll(gram, rest, axis=(0, 1))
+    matrix[np.diag_indices(len(matrix))] += np.roll(ridge, rest)
     factor, failed = lapack.spotrf(matrix.T, lower=1, overwrite_a=1)
     if failed:
         raise ArithmeticError("A block's Gram matrix is not positive definite.")
-    lower, _ = lapack.spotri(factor, lower=1, overwrite_c=1)
-    pivots = lower.diagonal()[:size].copy()
-    weights = lower.T[:size]
-    weights[:, :size] += lower[:size, :size]
+    corner, _ = lapack.spotri(factor[rest:, rest:], lower=1)
+    pivots = corner.diagonal().copy()
+    weights = np.empty((size, len(gram)), np.float32)
+    np.add(corner, corner.T, out=weights[:, :size])
+    if rest:
+        across = blas.strsm(-1, factor[:rest, :rest], factor[rest:, :rest], side=1, lower=1)
+        weights[:, size:] = blas.ssymm(1, corner, across, lower=1)
     weights /= -pivots[:, None]
     np.fill_diagonal(weights, 0)
     return weights, pivots

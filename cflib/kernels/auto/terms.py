@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from cflib.kernels.arrays import csr, starts_of
+from cflib.kernels.arrays import csr, run_numbers, starts_of
 from cflib.kernels.auto.blend import Blend
 from cflib.kernels.auto.items import ItemTerms
 from cflib.kernels.auto.ridge import RIDGES, Edges, Solved
-from cflib.kernels.ranking import best_per_row
 from cflib.kernels.tastes import Tastes
 
 # From a term's name to its coefficient; a missing name is 0.
@@ -103,10 +102,14 @@ class ItemSide:
     def _strongest(self, weights: sparse.csr_array, offset: np.ndarray) -> sparse.csr_array:
         """Each item's weights that move scores most. An offset multiplies what it receives."""
         sizes = np.abs(weights.data) * np.exp(offset - offset.max())[weights.indices]
-        cells = csr(sizes, np.arange(weights.nnz), weights.indptr, weights.nnz)
-        best = best_per_row(cells, self.weights_per_item)
-        kept = np.sort(best.items)
-        return csr(weights.data[kept], weights.indices[kept], starts_of(best.lengths), len(offset))
+        sizes = sizes.astype(np.float32, copy=False)
+        lengths = np.diff(weights.indptr)
+        # The bits of a positive float sort as it does, so one sort orders every row.
+        keys = (run_numbers(lengths) << 32) | sizes.view(np.int32)
+        cuts = np.maximum(weights.indptr[1:] - self.weights_per_item, 0)
+        kept = keys >= np.sort(keys)[np.repeat(cuts, lengths)]
+        starts = starts_of(kept)[weights.indptr]
+        return csr(weights.data[kept], weights.indices[kept], starts, len(offset))
 
 
 @dataclass(frozen=True)
