@@ -18,7 +18,7 @@ while [[ ${1-} == -* ]]; do
     *) (($#)) || fail "$name needs a value. $usage"; value=$1; shift ;;
   esac
   case $name=$value in
-    --py-files=*) py_files=,$value; continue ;;
+    --py-files=*) py_files=$value; continue ;;
     --master=*) master=$value ;;
     --conf=spark.master=* | -c=spark.master=*) master=${master:-${value#*=}} ;;
     --properties-file=*) defaults=$value ;;
@@ -76,12 +76,18 @@ while read -r name value; do
   settings+=(--conf "$name=$value")
 done <"$here/conf/$profile.conf"
 
-shipped=$(mktemp -d)
-trap 'rm -rf "$shipped"' EXIT
-"$python" -m zipfile -c "$shipped/cflib.zip" "$here/cflib"
+if [[ $profile == local ]]; then
+  # Python caches no compiled code for a zip, which would cost every process a second.
+  export PYTHONPATH=$here${PYTHONPATH:+:$PYTHONPATH}
+else
+  shipped=$(mktemp -d)
+  trap 'rm -rf "$shipped"' EXIT
+  "$python" -m zipfile -c "$shipped/cflib.zip" "$here/cflib"
+  py_files=$shipped/cflib.zip${py_files:+,$py_files}
+fi
+[[ -z $py_files ]] || settings+=(--py-files "$py_files")
 
 # In the background, so that a scheduler's SIGTERM reaches Spark at once.
-"$submit" "${settings[@]}" --py-files "$shipped/cflib.zip$py_files" \
-  ${spark_options[@]+"${spark_options[@]}"} "$job" "$@" &
+"$submit" "${settings[@]}" ${spark_options[@]+"${spark_options[@]}"} "$job" "$@" &
 trap 'kill $! 2>/dev/null; wait $!' TERM INT
 wait $!

@@ -8,16 +8,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import logs
-from benchmarks.timing import ROOT, Timing, cflib, peer, timed
+from benchmarks.timing import ROOT, cflib, peer, timed, timed_job
 
 
 def race(events: Path, models: list[str], rank: int, stop_at_ratio: float = math.inf) -> None:
     """Time each model, then ALS; ALS is stopped once it is `stop_at_ratio` times the slowest."""
-    ours = {model: _job(cflib("run", "--model", model, "--input", events)) for model in models}
+    ours = {model: timed_job(cflib("run", "--model", model, "--input", events)) for model in models}
     for model, timing in ours.items():
         print(f"  cflib {model}: {timing}", flush=True)
     limit = stop_at_ratio * max(timing.seconds for timing in ours.values())
-    als = _job(peer("spark_als", "--input", events, "--rank", rank), limit)
+    als = timed_job(peer("spark_als", "--input", events, "--rank", rank), limit)
     print(f"  Spark ML ALS, rank {rank}: {als}")
     for model, timing in ours.items():
         more = "" if als.finished else "more than "
@@ -32,7 +32,7 @@ def planted(folder: Path, data: Path) -> None:
 def scaling(folder: Path, data: Path) -> None:
     for events in (5_000_000, 20_000_000, 50_000_000):
         logs.write_planted(folder / str(events), events)
-        timing = _job(cflib("run", "--model", "clusters", "--input", folder / str(events)))
+        timing = timed_job(cflib("run", "--model", "clusters", "--input", folder / str(events)))
         print(f"  clusters, {events:,} events: {timing}", flush=True)
 
 
@@ -45,25 +45,14 @@ def long_tail(folder: Path, data: Path) -> None:
     race(folder, ["auto"], rank=10, stop_at_ratio=5.1)
 
 
-def small(folder: Path, data: Path) -> None:
-    logs.write_long_tail(folder, 10_000, n_items=1000)
-    race(folder, ["clusters", "auto"], rank=10)
-
-
-def interfaces(folder: Path, data: Path) -> None:
-    logs.write_planted(folder, 20_000_000)
-    job = ["--model", "clusters", "--input", str(folder)]
-    print(f"  spark-submit.sh: {_job([str(ROOT / 'spark-submit.sh'), 'run', *job])}", flush=True)
-    print(f"  library, plain session: {_job(peer('cflib_library', *job))}", flush=True)
-
-
-def _job(command: list[str], stop_after: float = math.inf) -> Timing:
-    with tempfile.TemporaryDirectory() as folder:
-        return timed([*command, "--output", f"{folder}/out"], stop_after)
+def instant(folder: Path, data: Path) -> None:
+    sizes = "--users 100000 --items 10000 --rank 10 --observed 10000000"
+    for arguments in ("--help", "run --help", f"bound {sizes}"):
+        print(f"  cflib {arguments}: {timed(cflib(*arguments.split()))}", flush=True)
 
 
 CASES: dict[str, Callable[[Path, Path], None]] = {
-    case.__name__: case for case in (planted, scaling, gowalla, long_tail, small, interfaces)
+    case.__name__: case for case in (planted, scaling, gowalla, long_tail, instant)
 }
 
 

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -32,7 +34,20 @@ def cflib(*arguments: object) -> list[str]:
 
 
 def peer(name: str, *arguments: object) -> list[str]:
-    return [sys.executable, str(ROOT / "benchmarks/peers" / f"{name}.py"), *map(str, arguments)]
+    return [sys.executable, "-m", f"benchmarks.peers.{name}", *map(str, arguments)]
+
+
+INTERFACES: dict[str, Callable[..., list[str]]] = {
+    "command": cflib,
+    "spark-submit": lambda *arguments: [str(ROOT / "spark-submit.sh"), *map(str, arguments)],
+    "library": partial(peer, "cflib_library"),
+}
+
+
+def timed_job(command: list[str], stop_after: float = math.inf) -> Timing:
+    """Time a command that takes --output, and throw that output away."""
+    with tempfile.TemporaryDirectory() as folder:
+        return timed([*command, "--output", f"{folder}/out"], stop_after)
 
 
 def timed(command: list[str], stop_after: float = math.inf) -> Timing:

@@ -1,4 +1,4 @@
-"""cflib as a library user calls it, on a session with none of cflib's settings."""
+"""cflib's jobs as a library user writes them, on a session with none of cflib's settings."""
 
 import argparse
 import os
@@ -8,14 +8,31 @@ from pyspark.sql import SparkSession
 
 import cflib
 
-if __name__ == "__main__":
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("--model", "--input", "--output"):
-        parser.add_argument(name, required=True)
+    parser.add_argument("job", choices=["run", "recommend", "evaluate", "simulate", "predict"])
+    for name in ("--model", "--input", "--pairs", "--output"):
+        parser.add_argument(name)
+    parser.add_argument("--from", dest="fitted")
+    parser.add_argument("--users", type=int)
     args = parser.parse_args()
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    spark = (
-        SparkSession.builder.master("local[*]").config("spark.driver.memory", "4g").getOrCreate()
-    )
+    builder = SparkSession.builder.master("local[*]").config("spark.driver.memory", "4g")
+    spark = builder.getOrCreate()
+    if args.job == "simulate":
+        cflib.simulate(spark, users=args.users).events.write.parquet(args.output)
+        return
     events = spark.read.parquet(args.input)
-    cflib.fit(events, args.model).recommend(events).write.parquet(args.output)
+    if args.job == "evaluate":
+        print(cflib.evaluate(events))
+    elif args.job == "predict":
+        pairs = spark.read.parquet(args.pairs)
+        cflib.fit_ratings(events).predict(events, pairs).write.parquet(args.output)
+    else:
+        model = cflib.load(spark, args.fitted) if args.fitted else cflib.fit(events, args.model)
+        model.recommend(events).write.parquet(args.output)
+
+
+if __name__ == "__main__":
+    main()

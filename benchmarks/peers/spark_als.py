@@ -3,8 +3,10 @@
 import argparse
 
 from pyspark.ml.recommendation import ALS
-from pyspark.sql import DataFrame, SparkSession, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
+
+from benchmarks.peers.spark import Numbering, session
 
 
 def als_lists(events: DataFrame, rank: int, top: int) -> DataFrame:
@@ -38,14 +40,10 @@ def main() -> None:
     parser.add_argument("--rank", type=int, default=10)
     parser.add_argument("--top", type=int, default=10)
     args = parser.parse_args()
-    spark = (
-        SparkSession.builder.master("local[*]")
-        .config("spark.driver.memory", "8g")
-        .config("spark.sql.shuffle.partitions", "8")
-        .config("spark.ui.enabled", "false")
-        .getOrCreate()
-    )
-    lists = als_lists(spark.read.parquet(args.input), args.rank, args.top)
+    spark = session()
+    events = spark.read.parquet(args.input)
+    numbering = Numbering(events)
+    lists = numbering.to_ids(als_lists(numbering.to_numbers(events), args.rank, args.top))
     lists.write.parquet(f"{args.output}/recommendations")
 
 

@@ -3,7 +3,9 @@
 import argparse
 
 from pyspark.ml.recommendation import ALS
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
+
+from benchmarks.peers.spark import Numbering, session
 
 
 def als_predictions(
@@ -29,15 +31,12 @@ def main() -> None:
     parser.add_argument("--reg", type=float, default=0.1)
     parser.add_argument("--iterations", type=int, default=10)
     args = parser.parse_args()
-    spark = (
-        SparkSession.builder.master("local[*]")
-        .config("spark.driver.memory", "8g")
-        .config("spark.sql.shuffle.partitions", "8")
-        .config("spark.ui.enabled", "false")
-        .getOrCreate()
-    )
+    spark = session()
     ratings, pairs = spark.read.parquet(args.input), spark.read.parquet(args.pairs)
+    numbering = Numbering(ratings)
+    ratings, pairs = numbering.to_numbers(ratings), numbering.to_numbers(pairs)
     predicted = als_predictions(ratings, pairs, args.rank, args.reg, args.iterations)
+    predicted = numbering.to_ids(predicted)
     predicted.select("user", "item", "prediction").write.parquet(f"{args.output}/predictions")
 
 

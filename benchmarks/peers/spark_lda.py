@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,8 +10,10 @@ import pyarrow as pa
 from pyspark.ml.clustering import LDA, LocalLDAModel
 from pyspark.ml.feature import CountVectorizer
 from pyspark.ml.functions import vector_to_array
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+
+from benchmarks.peers.spark import session
 
 # Only each topic's heaviest items are scored, so that ranking costs this peer next to nothing.
 CANDIDATES = 30
@@ -52,14 +53,7 @@ def main() -> None:
     for name in ("--clusters", "--iterations"):
         parser.add_argument(name, type=int, required=True)
     args = parser.parse_args()
-    os.environ["PYSPARK_PYTHON"] = sys.executable
-    spark = (
-        SparkSession.builder.master("local[*]")
-        .config("spark.driver.memory", "8g")
-        .config("spark.sql.shuffle.partitions", str(len(os.sched_getaffinity(0))))
-        .config("spark.ui.enabled", "false")
-        .getOrCreate()
-    )
+    spark = session(len(os.sched_getaffinity(0)))
     lists = lda_lists(spark.read.parquet(args.input), args.clusters, args.iterations)
     lists.write.parquet(f"{args.output}/recommendations")
 
