@@ -29,8 +29,8 @@ class Recommender(
 ):
     """Takes the place of `pyspark.ml.recommendation.ALS`. `explainParams` lists the keywords.
 
-    A table with ratings gets `cflib.fit_ratings`, unless `implicitPrefs` or `modelType` is set.
-    Any other gets `cflib.fit`.
+    A table with ratings that differ gets `cflib.fit_ratings`, unless the Params ask for a model of
+    picks. Any other gets `cflib.fit`.
     """
 
     def __init__(self, **params: Any) -> None:
@@ -49,7 +49,7 @@ class Recommender(
     def _fit(self, dataset: DataFrame) -> RecommenderModel:
         self._cold_start()
         rating = self._rating_column(dataset)
-        implicit = self._is_implicit(rating)
+        implicit = self._is_implicit(dataset, rating)
         options = self._library_options(dataset, rating, implicit)
         used = _columns_read(dataset, options)
         scratch = ScratchOptions.pick(options).scratch
@@ -68,10 +68,11 @@ class Recommender(
             return column_of(dataset, self, "ratingCol")
         return find_column("rating", dataset.columns)
 
-    def _is_implicit(self, rating: str | None) -> bool:
+    def _is_implicit(self, dataset: DataFrame, rating: str | None) -> bool:
         implicit, has_type = self.getImplicitPrefs(), self.isSet(self.modelType)
         if implicit is None:
-            implicit = rating is None or has_type
+            has_likes = self.getOptions().get("min_rating") is not None
+            implicit = rating is None or has_type or has_likes or _is_constant(dataset, rating)
         if implicit and self.getRank() is not None:
             raise InputError("A model of picks has no rank: it tunes itself. Leave out rank.")
         if not implicit and (has_type or rating is None):
@@ -97,6 +98,12 @@ class Recommender(
             options["model"] = self.getModelType()
         role = "count" if implicit and given.get("min_rating") is None else "rating"
         return options | {f"{role}_col": rating} | given
+
+
+def _is_constant(dataset: DataFrame, column: str) -> bool:
+    """ALS needs a rating, so logs of picks often carry one of all 1s, which could rank nothing."""
+    values = dataset.selectExpr(f"string({quoted(column)}) AS value").dropna()
+    return values.distinct().limit(2).count() < 2
 
 
 def _columns_read(dataset: DataFrame, options: dict[str, Any]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pyspark.ml.param import Params
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLWriter
+from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
 from cflib import __version__
@@ -54,7 +55,7 @@ class Reader(DefaultParamsReader):
                 f"{path} holds no saved RecommenderModel. Check the path; the output of a job "
                 "opens with cflib.load."
             )
-        fitted, scratch = Model.load(spark, source.uri), record["scratch"]
+        fitted, scratch = Model.load(spark, source.uri), _if_usable(spark, record["scratch"])
         events, rows = source / "events", record["events"]["rows"]
         reader = spark.read.schema(StructType.fromJson(record["events"]["schema"]))
         # Copied, because a Pipeline that is saved over its own folder deletes that first.
@@ -68,3 +69,13 @@ class Reader(DefaultParamsReader):
         model = super().load(source.uri)
         model._training = Training(fitted, copy, rows, user.dataType, item.dataType, scratch)
         return model
+
+
+def _if_usable(spark: SparkSession, scratch: str | None) -> str | None:
+    """A model may be opened far from the cluster that fitted it, and from that one's scratch."""
+    if scratch is not None:
+        try:
+            Location(spark, scratch).make_folder()
+        except InputError:
+            return None
+    return scratch

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow as pa
@@ -45,6 +46,11 @@ def model(picks):
 
 
 @pytest.fixture(scope="module")
+def lists(model):
+    return items_of(model.recommendForAllUsers(3))
+
+
+@pytest.fixture(scope="module")
 def ratings(spark):
     matrix = LowRank(users=200, items=40, rank=2, picks=20, noise=0.3, seed=0)
     rows = pa.table(matrix.ratings(range(200))).to_pylist()
@@ -57,14 +63,13 @@ def rating_model(ratings):
     return Recommender(rank=2).fit(ratings)
 
 
-def test_lists_are_the_librarys_under_the_users_names(model, picks):
-    lists = model.recommendForAllUsers(4)
-    assert lists.dtypes == [
+def test_lists_are_the_librarys_under_the_users_names(model, picks, lists):
+    assert model.recommendForAllUsers(3).dtypes == [
         ("shop.user", "string"),
         ("recommendations", "array<struct<the sku:int,rating:float>>"),
     ]
-    library = cflib.fit(picks, "clusters", user_col="shop.user", item_col="the sku")
-    assert items_of(lists) == lists_of(library.recommend(picks, 4))
+    assert (model.fitted.name, model.fitted.findings["counts"]["events"]) == ("clusters", 4800)
+    assert lists == lists_of(model.fitted.recommend(picks, 3))
 
 
 def test_shapes_and_shared_defaults_are_those_of_als(ratings, rating_model):
@@ -135,11 +140,11 @@ def test_an_input_that_changes_during_transform_is_an_error(spark, model, strate
         model.transform(table, changed).collect()
 
 
-def test_a_subset_has_each_user_once(spark, model):
+def test_a_subset_has_each_user_once(spark, model, lists):
     users = spark.createDataFrame([("u1",), ("u1",), ("new",), (None,)], ["shop.user"])
     found = items_of(model.recommendForUserSubset(users, 3))
     assert sorted(found.pop("new")) == [0, 20, 40]
-    assert found == {"u1": items_of(model.recommendForAllUsers(3))["u1"]}
+    assert found == {"u1": lists["u1"]}
     dropping = model.copy({model.coldStartStrategy: "drop"})
     assert dropping.recommendForUserSubset(users, 3).count() == 1
     assert model.recommendForUserSubset(users.limit(0), 3).collect() == []
@@ -158,6 +163,23 @@ def test_implicit_ratings_are_counts_and_a_full_history_gets_an_empty_list(spark
     estimator = Recommender(implicitPrefs=True, modelType="popular", ratingCol="plays", seed=-5)
     found = items_of(estimator.fit(table).recommendForAllUsers(2))
     assert found == {1: [], 2: ["b", "a"], 3: ["c", "b"], 4: ["c", "a"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "params", "expected"),
+    [
+        ([1.0, 5.0], {}, "fit_ratings"),
+        ([1.0, 1.0, None], {}, "fit"),
+        ([1.0, 1.0], {"implicitPrefs": False}, "fit_ratings"),
+        ([1.0, 5.0], {"options": {"min_rating": 4}}, "fit"),
+    ],
+)
+def test_only_ratings_that_differ_are_predicted(spark, monkeypatch, values, params, expected):
+    for name in ("fit", "fit_ratings"):
+        monkeypatch.setattr(f"cflib.ml.estimator.{name}", Mock(side_effect=LookupError(name)))
+    table = spark.createDataFrame([(1, 2, v) for v in values], "user int, item int, rating float")
+    with pytest.raises(LookupError, match=f"^{expected}$"):
+        Recommender(**params).fit(table)
 
 
 def test_options_reach_the_library_and_until_bounds_the_histories(spark):
@@ -243,6 +265,17 @@ def test_a_copy_under_scratch_needs_no_caching_and_goes_at_exit(spark, tmp_path,
     for function, *arguments in at_exit:
         function(*arguments)
     assert not list(tmp_path.glob("scratch/*"))
+
+
+@pytest.mark.full
+def test_a_model_loads_where_its_scratch_is_out_of_reach(spark, tmp_path):
+    table, mount = spark.createDataFrame([(1, 5), (2, 6)], ["user", "item"]), tmp_path / "mount"
+    estimator = Recommender(modelType="popular", options={"scratch": str(mount / "scratch")})
+    estimator.fit(table).save(str(tmp_path / "saved"))
+    shutil.rmtree(mount)
+    mount.touch()
+    loaded = RecommenderModel.load(str(tmp_path / "saved"))
+    assert items_of(loaded.recommendForAllUsers(1)) == {1: [6], 2: [5]}
 
 
 @pytest.mark.parametrize(
