@@ -11,12 +11,18 @@ from cflib.report.text import counted, figure, percent
 CONFIDENCE = 0.95
 # Most users score 0 and a few score high, so with fewer the intervals are not to be trusted.
 MIN_USERS = 30
+IMPERSONAL = (BASELINE, "latest", "recent")
 
 
 @dataclass(frozen=True)
 class Verdict:
     tone: str  # good, unsure or bad
     line: str
+
+
+def form(record: dict[str, Any]) -> str | None:
+    """What `auto` chose to be, or else the model's name."""
+    return record.get("chosen", {}).get("form", record.get("model"))
 
 
 def main_measure(quality: dict[str, Any]) -> str:
@@ -50,8 +56,7 @@ def verdict(record: dict[str, Any]) -> Verdict:
     if "certificate" in record:
         return _on_certificate(record["certificate"])
     quality = record.get("quality")
-    form = record.get("chosen", {}).get("form", record.get("model"))
-    if form == BASELINE:
+    if form(record) == BASELINE:
         why = "" if record["model"] == BASELINE else ": nothing personal did better"
         return Verdict("unsure", f"These lists are simply the most picked items{why}.")
     if quality is None and "quality" in record:
@@ -61,7 +66,7 @@ def verdict(record: dict[str, Any]) -> Verdict:
     if main_measure(quality) == "utility":
         return _on_truth(quality)
     who = f"The lists of {best_model(quality)}" if record["job"] == "evaluate" else "These lists"
-    if form in ("latest", "recent"):
+    if form(record) in IMPERSONAL:
         who = "These lists hold what is popular now, and nothing personal. They"
     return _on_held_out(quality, who)
 

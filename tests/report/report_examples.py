@@ -1,5 +1,6 @@
 """Reports made with no Spark, and a reader for them."""
 
+from functools import cache
 from html.parser import HTMLParser
 from unittest.mock import patch
 
@@ -8,6 +9,8 @@ import pyarrow as pa
 from helpers import block_of
 from pyspark.sql.types import StringType
 
+from cflib.kernels.auto.items import ItemTerms
+from cflib.kernels.auto.terms import ItemSide
 from cflib.kernels.survey import Survey
 from cflib.kernels.tastes import Tastes
 from cflib.options.common import RankOptions
@@ -43,18 +46,22 @@ class Page(HTMLParser):
             self._pieces.append(data)
 
 
-def contents_of(histories, ids, labels, top=10):
-    """Of a clustering with these labels. Histories hold positions among the ids."""
+def contents_of(histories, ids, labels, top=10, form=None):
+    """Of a clustering with these labels, or a form of `auto`. Histories hold positions in ids."""
     block = block_of(histories, len(ids))
     block = type(block)(**vars(block) | {"users": pa.array(block.users)})
     counts = np.bincount(block.items, block.counts, len(ids))
     scorer = Tastes.of(counts, np.array(labels), np.ones(len(ids)), focus=1)
+    if form:
+        sums = dict.fromkeys(("users", "degree", "latest", "recent"), counts)
+        scorer = ItemSide(ItemTerms.of(sums, True), scorer, counts, 1).blend({form: 1.0})
     catalogue, stored = Catalogue(pa.array(ids), StringType()), (None, Survey.of(block, 1))
     subject = Subject(scorer, catalogue, np.ones(len(ids), bool), None, stored, counts)
     with patch("cflib.report.contents.sample_users", return_value=block):
         return Contents.of(subject, RankOptions(top=top))
 
 
+@cache
 def hostile_contents():
     """Each of the hostile names tops a cluster of three, and users keep to two clusters."""
     ids = [name + ending for name in HOSTILE for ending in ("", " b", " c")]

@@ -37,6 +37,22 @@ def test_the_verdict_follows_the_paired_interval(quality, tone, words):
     assert words in Page(render(record, hostile_contents())).text
 
 
+@pytest.mark.parametrize("form", ["popular", "latest", "recent"])
+def test_lists_with_nothing_personal_are_credited_to_no_pick_or_cluster(form):
+    contents = contents_of([[0, 1], [0], [2, 3], [2]], list("abcd"), [0, 0, 1, 1], form=form)
+    text = Page(render(record_of(chosen={"form": form}), contents)).text
+    assert "nothing personal" in text and "The lists do not use these" in text
+    assert "by popularity alone" in text and "because of" not in text
+    assert ("the lead of auto" in text) == (form != "popular")
+
+
+def test_the_page_says_when_quality_was_measured_on_other_lists():
+    record = record_of()
+    assert "measured without" not in render(record, hostile_contents())
+    record["settings"]["include_seen"] = True
+    assert "measured without --include-seen" in Page(render(record, hostile_contents())).text
+
+
 def test_intervals_are_students():
     quality = quality_of(10, auto=(0.3, 0.01), popular=(0.1, 0))
     assert trust.lead(quality, "auto") == pytest.approx((0.2 - 0.02262, 0.2 + 0.02262), abs=1e-5)
