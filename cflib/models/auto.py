@@ -116,9 +116,8 @@ def _blend(
         matrices = mixed_weights(part, setting, items), neighbours_of(part, items)
         return matrices, (part.items, part.leverage)
 
-    matrices, leverages = map(
-        list, zip(*solved.map(finished).collect(), strict=True)
-    )  # within B's budget
+    parts = solved.map(finished).collect()  # within B's budget
+    matrices, leverages = map(list, zip(*parts, strict=True))
     side = ItemSide(items, tastes, _scattered(leverages, len(items.users)), per_item)
     return side.blend(setting, *add_up(matrices))
 

@@ -88,7 +88,6 @@ def fit_stored(stored: StoredRatings, census: Census, options: dict[str, Any]) -
 
 
 def _problem(survey: Survey, scale: Scale, items: int, options: RatingOptions) -> Problem:
-    """Refuses on the driver whatever the fit would refuse in a task."""
     if not scale.ratings:
         raise InputError("Every rating is older than --since. Give an earlier date.")
     if options.ends is not None:

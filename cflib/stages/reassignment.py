@@ -33,7 +33,6 @@ def reassign_all(
         part = slice(edges[task], edges[task + 1])
         return place(add_up(tables), item_shares[part], labels[part], shares, focus)
 
-    placed, confidence = zip(
-        *histories.blocks.exchange(split, decide, tasks).collect(), strict=True
-    )
+    decided = histories.blocks.exchange(split, decide, tasks).collect()  # two numbers an item
+    placed, confidence = zip(*decided, strict=True)
     return np.concatenate(placed), np.concatenate(confidence)

@@ -16,7 +16,6 @@ from cflib.kernels.tastes import Tastes
 # From a term's name to its coefficient; a missing name is 0.
 Setting = dict[str, float]
 RIDGE_TERMS = (*RIDGES, "squared_ridge", "rare_source")
-WEIGHT_TERMS = (*RIDGE_TERMS, "walk")
 SHRINKAGE = np.float32(10)
 OFFSET_TERMS = ("log_users", "log_degree", "log_leverage", "trend", "slope")
 

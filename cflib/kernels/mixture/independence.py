@@ -31,10 +31,6 @@ class GammaBounds:
     lower: float
     upper: float
 
-    @property
-    def is_exact(self) -> bool:
-        return self.upper - self.lower <= 1e-7
-
 
 def gamma(weights: np.ndarray) -> GammaBounds:
     """Γ itself where that takes seconds at most, and certified bounds otherwise."""

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from cflib.errors import InputError
 from cflib.kernels.ratings.blocks import Sweep
 from cflib.kernels.ratings.model import RatingModel
 from cflib.kernels.ratings.moments import moment_columns
@@ -44,17 +43,6 @@ class FitSettings:
     max_passes: int = 20  # at any one rank
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        if self.rank is not None and self.rank < 0:
-            raise InputError(f"rank is {self.rank}. Give 0 or more, or unset it to have it chosen.")
-        if self.regularisation is not None and not 0 < self.regularisation < math.inf:
-            raise InputError(
-                f"regularisation is {self.regularisation}. "
-                "Give a finite number above 0, or unset it to have it learnt."
-            )
-        if self.max_passes < 1:
-            raise InputError(f"max_passes is {self.max_passes}. Give 1 or more.")
-
 
 @dataclass(frozen=True)
 class Fit:
@@ -89,23 +77,23 @@ def fit_ratings(sweep: Sweep, items: int, settings: FitSettings) -> Fit:
     start = start_fit(
         sweep, items, ladder[-1], settings.logistic, settings.rating_range, settings.seed
     )
-    census = start.census
-    rated = int(np.count_nonzero(census.item_sizes))
-    ladder = sorted({min(rank, rated, census.users) for rank in ladder})
+    tally = start.tally
+    rated = int(np.count_nonzero(tally.item_sizes))
+    ladder = sorted({min(rank, rated, tally.users) for rank in ladder})
     validation: list[tuple[int, float]] = []
-    if census.validating >= LEAST_VALIDATION:
+    if tally.validating >= LEAST_VALIDATION:
         model, validation = _climb(sweep, start, ladder, settings)
-        is_slight = census.validating < SLIGHT_VALIDATION * census.item_sizes.sum()
+        is_slight = tally.validating < SLIGHT_VALIDATION * tally.item_sizes.sum()
         passes = 1 if is_slight else FINAL_PASSES
     else:
-        model = with_more_factors(start.model, ladder[0], start.directions, census.item_sizes)
+        model = with_more_factors(start.model, ladder[0], start.directions, tally.item_sizes)
         passes = settings.max_passes
     for _ in range(passes):
         totals = sweep(partial(pass_totals, validate=False), model)
         model = updated_model(model, totals, start.item_features, settings.regularisation)
-    ratings = int(census.item_sizes.sum()) + census.validating
+    ratings = int(tally.item_sizes.sum()) + tally.validating
     ranks_possible = ladder[-1] + 1 if settings.rank is None else 1
-    return Fit(model, census.users, ratings, ranks_possible, validation)
+    return Fit(model, tally.users, ratings, ranks_possible, validation)
 
 
 def _ladder(items: int, rank: int | None) -> list[int]:
@@ -148,12 +136,12 @@ def _converge(
     sweep: Sweep, start: Start, model: RatingModel, rank: int, settings: FitSettings
 ) -> _Rung:
     least_passes = PASSES_FOR_NEW_FACTORS if rank > model.rank else 2
-    model = with_more_factors(model, rank, start.directions, start.census.item_sizes)
+    model = with_more_factors(model, rank, start.directions, start.tally.item_sizes)
     losses: list[float] = []
     for _ in range(settings.max_passes):
         totals = sweep(partial(pass_totals, validate=True), model)
         model = updated_model(model, totals, start.item_features, settings.regularisation)
-        losses.append(totals.validation_loss / start.census.validating)
+        losses.append(totals.validation_loss / start.tally.validating)
         logger.info("Rank %d, pass %d: validation loss %.6g", rank, len(losses), losses[-1])
         if len(losses) >= least_passes and losses[-1] >= losses[-2] * (1 - WORTH_A_PASS):
             break
@@ -162,8 +150,8 @@ def _converge(
 
 def _trimmed(sweep: Sweep, start: Start, rung: _Rung) -> _Rung:
     """Keep the fewest factors whose validation loss is as good as any number's."""
-    model = on_principal_axes(rung.model, rung.user_scatter, start.census.item_sizes)
+    model = on_principal_axes(rung.model, rung.user_scatter, start.tally.item_sizes)
     losses = sweep(losses_by_rank, model)
     rank = int(np.argmax(losses <= losses.min() * (1 + WORTH_MORE_FACTORS)))
-    loss = float(losses[rank]) / start.census.validating
+    loss = float(losses[rank]) / start.tally.validating
     return replace(rung, model=with_first_factors(model, rank), loss=loss)

@@ -1,4 +1,4 @@
-"""The passes before fitting: counts, who-rated-what profiles, and directions for the factors."""
+"""What a fit starts from: biases, who-rated-what profiles, and directions for the factors."""
 
 import operator
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from cflib.kernels.ratings.blocks import RatingBlock, Sweep
 from cflib.kernels.ratings.model import RatingModel
 from cflib.kernels.ratings.moments import certain_moments
 from cflib.kernels.ratings.priors import flat_prior, side_features
+from cflib.kernels.ratings.tally import Tally
 
 PROFILE_WIDTH = 32
 ROWS_PER_FEATURE = 10  # a small side would overfit its prior on a full-width profile
@@ -26,35 +27,9 @@ LOG_ODDS_PER_SIGN = 2
 
 
 @dataclass(frozen=True)
-class Census:
-    """Of the training ratings, except the last four fields, which cover the validating ones too."""
-
-    item_sizes: np.ndarray
-    item_sums: np.ndarray
-    squares: float
-    users: int
-    validating: int
-    not_signs: int
-    lowest: float
-    highest: float
-
-    def __add__(self, other: "Census") -> "Census":
-        return Census(
-            self.item_sizes + other.item_sizes,
-            self.item_sums + other.item_sums,
-            self.squares + other.squares,
-            self.users + other.users,
-            self.validating + other.validating,
-            self.not_signs + other.not_signs,
-            min(self.lowest, other.lowest),
-            max(self.highest, other.highest),
-        )
-
-
-@dataclass(frozen=True)
 class Start:
     model: RatingModel  # biases only
-    census: Census
+    tally: Tally
     item_features: np.ndarray  # (items, features) of the items' prior
     directions: np.ndarray  # (items, at most rank + spare): starting factors, strongest first
 
@@ -67,21 +42,6 @@ class _Probe:
     residual_basis: np.ndarray
 
 
-def take_census(block: RatingBlock, items: int) -> Census:
-    training = block.training()
-    ratings = training.ratings.astype(np.float64)
-    return Census(
-        np.bincount(training.items, minlength=items),
-        np.bincount(training.items, ratings, items),
-        float(ratings @ ratings),
-        int(np.count_nonzero(training.sizes)),
-        len(block.ratings) - len(ratings),
-        int(np.count_nonzero(np.abs(block.ratings) != 1)),
-        float(block.ratings.min(initial=np.inf)),
-        float(block.ratings.max(initial=-np.inf)),
-    )
-
-
 def start_fit(
     sweep: Sweep,
     items: int,
@@ -91,20 +51,21 @@ def start_fit(
     seed: int,
 ) -> Start:
     """Takes 1 + POWER_PASSES passes, and a few float64 arrays of items × (rank + 36)."""
-    census = sweep(take_census, items)
-    _check(census, logistic, rating_range)
-    sizes = census.item_sizes
-    mean = float(census.item_sums.sum() / sizes.sum())
-    variance = census.squares / sizes.sum() - mean**2
+    tally = sweep(Tally.of, items)
+    if not tally.users:
+        raise InputError("No ratings are left to fit. Give more ratings, or hold fewer out.")
+    sizes = tally.item_sizes
+    mean = float(tally.item_sums.sum() / sizes.sum())
+    variance = tally.squares / sizes.sum() - mean**2
     spread = float(np.sqrt(variance)) if variance > 1e-12 * mean**2 else 1.0
-    item_means = (census.item_sums + BIAS_SHRINKAGE * mean) / (sizes + BIAS_SHRINKAGE)
+    item_means = (tally.item_sums + BIAS_SHRINKAGE * mean) / (sizes + BIAS_SHRINKAGE)
 
     # Subspace iteration on two matrices at once: who rated what, and ratings less their biases.
     # Popular items are damped in both, or they would own the leading directions.
     pattern_damping, residual_damping = (sizes[:, None] + 1) ** -0.25, (sizes[:, None] + 10) ** -0.5
     rng = np.random.default_rng(seed)
     rated = np.flatnonzero(sizes)
-    width = min(PROFILE_WIDTH, min(census.users, len(rated)) // ROWS_PER_FEATURE)
+    width = min(PROFILE_WIDTH, min(tally.users, len(rated)) // ROWS_PER_FEATURE)
 
     def random_basis(columns: int) -> np.ndarray:
         # An item may be in the catalogue for a held-out rating alone, and must then change nothing.
@@ -123,11 +84,11 @@ def start_fit(
         residuals, _ = _principal(products[:, width:] * residual_damping)
 
     # Both kinds of profile are scaled to a mean squared length of 1.
-    signatures = patterns * pattern_damping * np.sqrt(census.users / (strengths.sum() or 1))
+    signatures = patterns * pattern_damping * np.sqrt(tally.users / (strengths.sum() or 1))
     profiles = patterns * strengths * np.sqrt(len(rated) / (strengths @ strengths or 1))
     biases = LOG_ODDS_PER_SIGN * item_means if logistic else (item_means - mean) / spread
     prior = flat_prior(2 + width, BIAS_VARIANCE * (LOG_ODDS_PER_SIGN**2 if logistic else 1))
-    lowest, highest = rating_range or (census.lowest, census.highest)
+    lowest, highest = rating_range or (tally.lowest, tally.highest)
     model = RatingModel(
         item_moments=certain_moments(biases[:, None]),
         item_trust=np.ones(items, dtype=np.float32),
@@ -142,7 +103,7 @@ def start_fit(
         highest=float(highest),
         logistic=logistic,
     )
-    return Start(model, census, side_features(sizes, profiles), residuals * residual_damping)
+    return Start(model, tally, side_features(sizes, profiles), residuals * residual_damping)
 
 
 def _power_step(block: RatingBlock, probe: _Probe, items: int) -> np.ndarray:
@@ -167,24 +128,3 @@ def _principal(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An orthonormal basis of the columns, strongest first, and the singular values."""
     basis, strengths, _ = np.linalg.svd(columns, full_matrices=False)
     return basis, strengths
-
-
-def _check(census: Census, logistic: bool, rating_range: tuple[float, float] | None) -> None:
-    if not census.users:
-        raise InputError("No ratings are left to fit. Give more ratings, or hold fewer out.")
-    if not np.isfinite([census.squares, census.lowest, census.highest]).all():
-        raise InputError("Some ratings are not finite 32-bit numbers. Drop or rescale those rows.")
-    if logistic and census.not_signs:
-        raise InputError(
-            f"Logistic loss needs ratings of +1 or -1, and {census.not_signs:,} are neither. "
-            "Turn the ratings into likes and dislikes, or use squared loss."
-        )
-    if rating_range is None:
-        return
-    # Rounded as the ratings were, or a rating of 0.1 would lie above a range that ends at 0.1.
-    low, high = np.array(rating_range, dtype=np.float32)
-    if not low <= census.lowest <= census.highest <= high:
-        raise InputError(
-            f"Ratings run from {census.lowest:g} to {census.highest:g}, outside the rating range "
-            f"{rating_range[0]:g} to {rating_range[1]:g}. Widen the range or drop those rows."
-        )

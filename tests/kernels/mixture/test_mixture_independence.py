@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -29,8 +30,7 @@ def gamma_by_every_orthant(weights):
 
 @pytest.mark.parametrize(("weights", "expected", "norm_bound", "_"), REFERENCE)
 def test_reference_values(weights, expected, norm_bound, _):
-    assert gamma(weights).is_exact
-    assert gamma(weights).lower == pytest.approx(expected)
+    assert astuple(gamma(weights)) == pytest.approx((expected, expected))
     assert gamma_bounds(weights).lower == pytest.approx(norm_bound)
     assert expected - 1e-9 <= gamma_bounds(weights).upper <= 1.05 * expected
 
@@ -48,13 +48,11 @@ def test_bounds_enclose_gamma_without_the_linear_program():
 
 def test_one_cluster_and_many_disjoint_clusters_have_gamma_one():
     for weights in dirichlet_weights(9, 1), genre_weights(20_000, 100, 1, 1):
-        assert gamma(weights).is_exact
-        assert gamma(weights).lower == pytest.approx(1)
+        assert astuple(gamma(weights)) == pytest.approx((1, 1))
 
 
 def test_many_overlapping_clusters_get_bounds():
     bounds = gamma(genre_weights(2000, 40, 1, 3))
-    assert not bounds.is_exact
     assert 0 < bounds.lower < bounds.upper < 1
 
 

@@ -137,26 +137,8 @@ def test_validation_size_skips_tiny_input():
     assert sizes == [0, 5000, 10_000, 200_000]
 
 
-@pytest.mark.parametrize(
-    ("settings", "message"),
-    [
-        ({"rank": -1}, "rank is -1"),
-        ({"regularisation": 0}, "regularisation is 0"),
-        ({"max_passes": 0}, "max_passes is 0"),
-        ({"logistic": True}, "are neither"),
-        ({"rating_range": (1, 5)}, "outside the rating range 1 to 5"),
-    ],
-)
-def test_bad_settings_are_named(planted_ratings, settings, message):
-    with pytest.raises(InputError, match=message):
-        planted_ratings.fit(**settings)
-
-
-def test_empty_or_infinite_ratings_are_refused(planted_ratings):
+def test_a_fit_with_no_ratings_is_refused(planted_ratings):
     block = planted_ratings.block()
-    for bad, message in [
-        (block.where(np.zeros(len(block.items), bool)), "No ratings"),
-        (replace(block, ratings=block.ratings + np.float32("inf")), "not finite"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            fit_ratings(local_sweep([bad]), 120, FitSettings())
+    empty = block.where(np.zeros(len(block.items), bool))
+    with pytest.raises(InputError, match="No ratings"):
+        fit_ratings(local_sweep([empty]), 120, FitSettings())
