@@ -45,8 +45,10 @@ command -v "$python" >/dev/null || python=python3
 
 # The site's settings say whether this is a cluster. Distributions keep them in /etc/spark/conf.
 real_submit=$("$python" -c 'import os, sys; print(os.path.realpath(sys.argv[1]))' "$submit")
+site_script=""
 for folder in "${SPARK_CONF_DIR-}" "${real_submit%/*}/../conf" /etc/spark/conf; do
   [[ -n $defaults || ! -f $folder/spark-defaults.conf ]] || defaults=$folder/spark-defaults.conf
+  [[ ! -f $folder/spark-env.sh ]] || site_script=$folder/spark-env.sh
 done
 site_setting() { [[ ! -f $defaults ]] || awk -F '[ \t=]+' -v key="$1" '$1 == key { print $2 }' "$defaults"; }
 master=${master:-${MASTER:-$(site_setting spark.master)}}
@@ -76,8 +78,9 @@ while read -r name value; do
   settings+=(--conf "$name=$value")
 done <"$here/conf/$profile.conf"
 
-if [[ $profile == local ]]; then
-  # Python caches no compiled code for a zip, which would cost every process a second.
+# Python caches no compiled code for a zip, which costs every process a second. But a site's
+# script may replace PYTHONPATH.
+if [[ $profile == local && -z $site_script ]]; then
   export PYTHONPATH=$here${PYTHONPATH:+:$PYTHONPATH}
 else
   shipped=$(mktemp -d)

@@ -25,6 +25,8 @@ from cflib.progress import stage
 # On less input than this, Java's optimising compiler takes more time than it saves.
 SMALL_BYTES = 10 << 20
 SMALL_FILES = 1000
+# The first flag alone would also shrink the cache of compiled code to a fifth.
+QUICK_COMPILER = " -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"
 
 
 @contextmanager
@@ -101,7 +103,7 @@ def _start_locally(builder: SparkSession.Builder, settings: dict[str, Any]) -> S
             raise InputError(f"--memory must be a size such as 8g or 1500m, not {memory!r}.")
         config["spark.driver.memory"] = memory
     if "input" in settings and _is_small(Path(settings["input"])):
-        config["spark.driver.extraJavaOptions"] += " -XX:TieredStopAtLevel=1"
+        config["spark.driver.extraJavaOptions"] += QUICK_COMPILER
     config["spark.log.level"] = "WARN" if settings["verbose"] else "OFF"
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")

@@ -27,6 +27,7 @@ def trusted_counts(block: Block) -> np.ndarray:
 class Survey:
     lengths: np.ndarray  # users by number of liked entries; the last bin takes all longer ones
     entries: int
+    liked: int  # the entries that are fitted; the others are only seen
     bots: int
     untimed: int  # liked entries of people, whose time is unknown
     times: np.ndarray  # evenly spaced quantiles of each block's known times
@@ -46,6 +47,7 @@ class Survey:
         return cls(
             lengths=np.bincount(lengths, minlength=LONGEST_COUNTED + 1),
             entries=len(block.items),
+            liked=len(liked.items),
             bots=int((picks_per_user(block) > MAX_HUMAN_PICKS).sum()),
             untimed=int(counted.sum()) - len(known),
             times=known[((np.arange(points) + 0.5) * step).astype(np.int64)],
@@ -56,6 +58,7 @@ class Survey:
         return Survey(
             self.lengths + other.lengths,
             self.entries + other.entries,
+            self.liked + other.liked,
             self.bots + other.bots,
             self.untimed + other.untimed,
             np.concatenate([self.times, other.times]),
@@ -69,6 +72,11 @@ class Survey:
     @property
     def users_without_picks(self) -> int:
         return int(self.lengths[0])
+
+    @property
+    def picks(self) -> int:
+        """The liked entries, with long histories cut short so that no bot sets a log's size."""
+        return int(self.lengths @ np.arange(len(self.lengths)))
 
     @property
     def has_times(self) -> bool:

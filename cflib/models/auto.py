@@ -54,7 +54,7 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
         inner_items = _item_terms(inner, follow_time)
         items = _item_terms(histories, follow_time) if refit else inner_items
         blocks, per_item = [], weights_per_item(histories)
-        if unexplained >= MIN_UNEXPLAINED or inner.survey.entries < SMALL_LOG:
+        if unexplained >= MIN_UNEXPLAINED or inner.survey.picks < SMALL_LOG:
             # One layout serves both fits, so by time it must place the newest items too.
             layout = (histories, items, tastes) if by_time else (inner, inner_items, inner_tastes)
             blocks = plan_blocks(*layout, options.seed)
@@ -74,7 +74,7 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
             scorer = WithNewcomers(tastes, Tastes.popular(items.popular_now))
     else:
         with stage("Build the blend"):
-            if choice.name == "blend" and refit:
+            if refit:  # whatever the form, its similar items come from these
                 solved = solve_blocks(histories, items, blocks, per_item)
             scorer = _blend(solved, choice.setting, items, tastes, per_item)
     return Fitted(scorer, _findings(validation, choice, scorer, len(tastes.shares)))

@@ -72,7 +72,7 @@ def _learned(histories: Histories, clusters: int | None, seed: int) -> Fitted:
         return Fitted(popular, {"chosen": {"clusters": 1}, "summary": summary})
     weights, prior = start.weights, start.prior
     with stage("Refine the weights"):
-        for _ in range(full_passes(START_ENTRIES, histories.survey.entries)):
+        for _ in range(full_passes(START_ENTRIES, histories.survey.liked)):
             weights = _em_pass(histories, weights, prior)
     chosen = {
         "clusters": len(prior),
@@ -117,7 +117,7 @@ def _em_pass(histories: Histories, weights: np.ndarray, prior: np.ndarray) -> np
 
 def _sampled(histories: Histories, entries: int) -> Parcels[sparse.csr_array]:
     """Whole histories with about that many entries, in the random order of the users' keys."""
-    return histories.sample(entries / histories.survey.entries).map(_picks)
+    return histories.sample(entries / histories.survey.liked).map(_picks)
 
 
 def _picks(block: Block) -> sparse.csr_array:

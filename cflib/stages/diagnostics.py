@@ -22,7 +22,7 @@ def diagnose(histories: Histories, weights: sparse.csr_array, gamma: float) -> d
     compared, pairs = 0, []
     if len(largest) > 1:
         splits = splits[:, largest]
-        sample = histories.sample(SAMPLE_ENTRIES / survey.entries)
+        sample = histories.sample(SAMPLE_ENTRIES / survey.liked)
         pooled, repeats = sample.map(lambda b: pooled_pairs(b, splits)).total(histories.n_blocks)
         compared, pairs = close_clusters(pooled, repeats, weights[:, largest], splits)
     return requirements(weights, gamma) | {

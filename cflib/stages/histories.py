@@ -60,9 +60,9 @@ class Histories:
         blocks = self.blocks.map(lambda block: block.where(~held_out(block)))
         return self._recounted(blocks, self.n_blocks)
 
-    def cut_to(self, entries: float) -> Self:
-        """As few blocks as hold this many entries, as a log of its own: a random part of users."""
-        most = min(int(self.survey.entries / entries), self.n_blocks)
+    def cut_to(self, picks: float) -> Self:
+        """As few blocks as hold this many picks, as a log of its own: a random part of users."""
+        most = min(int(self.survey.picks / picks), self.n_blocks)
         parts = next((n for n in range(most, 1, -1) if self.n_blocks % n == 0), 1)
         if parts == 1:
             return self

@@ -47,9 +47,8 @@ def plan_blocks(
     if n_items <= ONE_BLOCK:
         return [(np.arange(n_items, dtype=np.int32), n_items)]
     size = int(np.clip(math.sqrt(SOLVER_WORK / n_items), *CORE_SIZES))
-    sample = histories.sample(
-        min(LAYOUT_ENTRIES * n_items, TASK_ENTRIES) / histories.survey.entries
-    ).map(layout.short_picks)
+    sampled = min(LAYOUT_ENTRIES * n_items, TASK_ENTRIES)
+    sample = histories.sample(sampled / histories.survey.picks).map(layout.short_picks)
     links = sample.map(lambda picks: layout.cluster_links(picks, labels)).total(histories.n_blocks)
     places = layout.chain(links)[labels]
     line = np.argsort(places, kind="stable").astype(np.int32)
@@ -97,7 +96,7 @@ def solve_blocks(
 
 def weights_per_item(histories: Histories) -> int:
     """The most weights that a pick adds to its user's scores."""
-    return int(np.clip(SCORING_WORK / histories.survey.entries, *WEIGHTS_PER_ITEM))
+    return int(np.clip(SCORING_WORK / histories.survey.picks, *WEIGHTS_PER_ITEM))
 
 
 def _shared_out(users: np.ndarray, uses: np.ndarray, budget: int, most: int) -> np.ndarray:

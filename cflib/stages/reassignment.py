@@ -21,7 +21,7 @@ def reassign_all(
     labelled = labels >= 0
     item_shares = histories.counts / histories.counts[labelled].sum()
     shares = np.bincount(labels[labelled], item_shares[labelled])
-    entries = len(shares) * min(len(labels) * histories.n_blocks, histories.survey.entries / 4)
+    entries = len(shares) * min(len(labels) * histories.n_blocks, histories.survey.liked / 4)
     tasks = min(math.ceil(entries / TASK_ENTRIES), len(labels))
     edges = np.linspace(0, len(labels), tasks + 1).astype(int)
 

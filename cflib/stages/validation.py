@@ -1,6 +1,7 @@
 """A validation split inside the input, and a bounded sample of users to tune on."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -20,8 +21,8 @@ HIDDEN_SHARE = 0.2
 # With fewer users active both before and after the cut, the split is random instead.
 MIN_RETURNING_USERS = 200
 # A fit that stops short of the latest events serves only to tune, so it needs no more than this.
-TRIAL_ENTRIES = 4_000_000
-TRIAL_ENTRIES_PER_ITEM = 80
+TRIAL_PICKS = 4_000_000
+TRIAL_PICKS_PER_ITEM = 80
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,12 @@ def choose_validation(histories: Histories) -> Validation:
     """By time where there are times and enough returning users, else at random."""
     survey = histories.survey
     if survey.has_times:
-        part = histories.cut_to(max(TRIAL_ENTRIES, TRIAL_ENTRIES_PER_ITEM * len(histories.counts)))
-        for late in LATE_SHARES:
+        part = histories.cut_to(max(TRIAL_PICKS, TRIAL_PICKS_PER_ITEM * len(histories.counts)))
+        logs = [histories] if part is histories else [part, histories]
+        for late, log in product(LATE_SHARES, logs):
             rule = splits.after(survey.time_quantile(1 - late))
-            by_time = _validation(part, "time", rule, 50 * USERS / part.survey.users)
+            active = max(log.survey.users - log.survey.users_without_picks, 1)
+            by_time = _validation(log, "time", rule, 50 * USERS / active)
             if len(by_time.train) >= MIN_RETURNING_USERS:
                 return by_time
     lengths = np.arange(1, len(survey.lengths))

@@ -61,3 +61,11 @@ def test_the_sites_defaults_win_over_cflibs(submit, tmp_path):
 def test_an_unknown_job_lists_the_known(submit):
     status, said = submit("--master", "yarn", "fit")
     assert (status, "no job 'fit'" in said[0], "recommend" in said[0]) == (2, True, True)
+
+
+def test_a_local_job_gets_the_zip_only_if_the_site_may_replace_pythonpath(submit, tmp_path):
+    assert "--py-files" not in submit("run")[1]
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/spark-env.sh").write_text("export PYTHONPATH=/site\n")
+    _, passed = submit("run")
+    assert passed[passed.index("--py-files") + 1].endswith("/cflib.zip")

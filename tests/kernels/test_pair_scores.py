@@ -20,7 +20,7 @@ def test_pairs_get_the_scores_of_a_full_list(spark, monkeypatch, name, budget):
     for users, _, lists in rank_users(model.scorer, block, np.ones(n, bool), n, True):
         expected[users[lists.rows], lists.items] = lists.scores
     # Short heads, so that a scorer has items to skip even in this small catalogue.
-    for constant in ("HEAD", "CLUSTER_HEAD"):
+    for constant in ("HEAD", "CLUSTER_SPARE"):
         monkeypatch.setattr(blend, constant, 1)
     monkeypatch.setattr(pair_scores, "BATCH_CELLS", budget)
     monkeypatch.setattr(pair_scores, "SET_UP_CELLS", 0)

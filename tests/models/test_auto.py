@@ -3,6 +3,7 @@ import pytest
 from helpers import lists_of
 
 import cflib
+from cflib.kernels.auto.tuning import Choice
 from cflib.models import auto
 from cflib.stages import item_blocks
 
@@ -39,6 +40,16 @@ def test_where_only_fashion_matters_everyone_gets_what_is_in_fashion(spark):
     lists = lists_of(model.recommend(events, top=2, users=range(-1, 200)))
     assert set(lists[-1]) < set(range(95, 100))
     assert np.mean([item >= 95 for items in lists.values() for item in items]) > 0.95
+
+
+def test_similar_items_come_from_all_events_whatever_the_form(spark, monkeypatch):
+    monkeypatch.setattr(auto, "_tuned", lambda *_: Choice("recent", {"recent": 1.0}, {}))
+    rng = np.random.default_rng(0)
+    early = [(user, item, rng.random()) for user, item in ring_rows(600, 40)]
+    late = [(user, item, 2.0) for user in (700, 701) for item in (77, 78)]
+    events = spark.createDataFrame(early + late, "user int, item int, time double")
+    similar = lists_of(cflib.fit(events).similar(1), "item", "similar")
+    assert (similar[77], similar[78]) == ([78], [77])
 
 
 def test_planted_data_gets_the_clusters_and_a_large_log_skips_the_blocks(spark, monkeypatch):

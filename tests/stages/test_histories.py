@@ -1,6 +1,7 @@
 import numpy as np
 
 from cflib.fitting import counted_events, stored_histories
+from cflib.stages import validation
 
 
 def test_a_part_of_the_users_is_counted_and_sampled_as_a_log_of_its_own(spark):
@@ -20,3 +21,22 @@ def test_a_part_of_the_users_is_counted_and_sampled_as_a_log_of_its_own(spark):
         events = np.flatnonzero(np.isin(np.arange(40_000) % 8000, list(kept)))
         assert part.counts.tolist() == np.bincount(events % 7).tolist()
         assert users(part.sample(0.3)) == users(histories.sample(0.15))
+
+
+def test_neither_a_bot_nor_events_that_are_only_seen_make_a_log_large(spark):
+    user, rating = "if(id < 20000, -1, id % 500)", "if(id < 21000, 5, 1)"
+    table = spark.range(40_000).selectExpr(f"{user} AS user", "id AS item", f"{rating} AS rating")
+    with stored_histories(*counted_events(table, {"min_rating": 3}), {}) as histories:
+        survey = histories.survey
+        assert (survey.entries, survey.liked, survey.picks) == (40_000, 21_000, 2000)
+        assert histories.cut_to(1500) is histories
+
+
+def test_a_part_with_too_few_returning_users_gives_way_to_the_whole_log(spark, monkeypatch):
+    monkeypatch.setattr(validation, "TRIAL_PICKS", 1000)
+    user = "if(id % 100 = 0, int(id / 100) % 300, 1000 + id)"  # only these 300 come back
+    table = spark.range(40_000).selectExpr(f"{user} AS user", "id % 7 AS item", "id AS time")
+    monkeypatch.setattr(validation, "MIN_RETURNING_USERS", 30)
+    with stored_histories(*counted_events(table, {}), {}) as histories:
+        chosen = validation.choose_validation(histories)
+        assert (chosen.split, len(chosen.train), chosen.inner.n_blocks) == ("time", 40, 4)

@@ -12,10 +12,12 @@ from cflib.kernels.auto.items import MAX_HISTORY, distinct_picks
 from cflib.kernels.block import Block
 from cflib.kernels.tastes import Tastes
 
-# Beyond what B reaches, a user is offered this many items of each cluster they touched, and this
-# many of the items that are popular now, or by the base.
-CLUSTER_HEAD = 20
+# Beyond what B reaches, a user is offered a list's length and this many more items of each cluster
+# they touched, and HEAD of the items that are popular now, or by the base.
+CLUSTER_SPARE = 10
 HEAD = 64
+# The fewer items are eligible, the fewer of them B reaches, so the head widens: up to here.
+WIDEST_HEAD = 512
 # Marks a candidate in a sparse product without changing its sum.
 SLIVER = np.float32(1e-20)
 
@@ -42,7 +44,8 @@ class Blend:
     def scoring(self, eligible: np.ndarray, top: int) -> Callable[[Block], sparse.csr_array]:
         labels, k = self.tastes.labels, len(self.tastes.shares)
         members = one_hot(labels, k)
-        heads, head_starts = self._heads(eligible)
+        head = min(HEAD * len(eligible) // max(int(eligible.sum()), 1), WIDEST_HEAD)
+        heads, head_starts = self._heads(eligible, top + CLUSTER_SPARE, head)
         # One product then sums B's weights and lists every candidate.
         reach = sparse.vstack([self.weights, heads], format="csr")
         per_item = np.column_stack([self.base, self.affinity, self.offset, self.slope])
@@ -50,7 +53,7 @@ class Blend:
         def score(batch: Block) -> sparse.csr_array:
             picks = distinct_picks(batch)
             in_cluster = self.cluster_picks(picks) @ members
-            depth = np.searchsorted(head_starts, batch.lengths + top + HEAD // 2)
+            depth = np.searchsorted(head_starts, batch.lengths + top + head // 2)
             needed = csr(
                 np.ones(depth.sum(), np.float32),
                 ranges(0, depth),
@@ -75,7 +78,7 @@ class Blend:
 
     def width(self, lengths: np.ndarray, top: int) -> np.ndarray:
         # An estimate: the best-connected items send many more weights than the average one.
-        per_pick = 4 * self.weights.nnz // len(self.base) + CLUSTER_HEAD
+        per_pick = 4 * self.weights.nnz // len(self.base) + CLUSTER_SPARE + top
         reached = np.minimum(lengths, MAX_HISTORY) * per_pick + 2 * (lengths + top + HEAD)
         return np.minimum(reached, len(self.base)) + lengths + len(self.tastes.shares)
 
@@ -121,7 +124,9 @@ class Blend:
     def cluster_picks(self, picks: Block) -> sparse.csr_array:
         return picks.matrix(self.tastes.confidence[picks.items])
 
-    def _heads(self, eligible: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+    def _heads(
+        self, eligible: np.ndarray, per_cluster: int, head: int
+    ) -> tuple[sparse.csr_array, np.ndarray]:
         """A row of best items for each cluster, then rows of ever less popular items.
 
         Also returns where each of the popular rows starts: a user takes as many as it needs.
@@ -129,15 +134,14 @@ class Blend:
         offered, tastes = np.flatnonzero(eligible), self.tastes
         by_cluster = offered[np.lexsort((-tastes.weights[offered], tastes.labels[offered]))]
         sizes = np.bincount(tastes.labels[offered], minlength=len(tastes.shares))
-        depth = np.minimum(sizes, CLUSTER_HEAD)
+        depth = np.minimum(sizes, per_cluster)
         popularity = np.maximum(self.popular_now, self.base / (self.base.sum() + SLIVER))
         by_popularity = offered[np.argsort(-popularity[offered], kind="stable")]
-        starts = np.minimum(np.append(0, HEAD * 2 ** np.arange(20)), len(offered))
+        starts = np.minimum(np.append(0, head * 2 ** np.arange(20)), len(offered))
         items = np.concatenate([by_cluster[ranges(starts_of(sizes)[:-1], depth)], by_popularity])
         lengths = np.concatenate([depth, np.diff(starts)])
-        return csr(np.full(len(items), SLIVER), items, starts_of(lengths), len(eligible)), starts[
-            :-1
-        ]
+        rows = csr(np.full(len(items), SLIVER), items, starts_of(lengths), len(eligible))
+        return rows, starts[:-1]
 
 
 def log_repeats(picks: Block) -> np.ndarray:

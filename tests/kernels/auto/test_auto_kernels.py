@@ -187,3 +187,12 @@ def test_only_users_with_no_liked_pick_get_what_is_popular_now():
     block = block_of([[2], [1], [], [1]], 3, counts=np.float32([0, 1, 1]))
     ((users, _, lists),) = rank_users(scorer, block, np.ones(3, bool), 1)
     assert lists.items[np.argsort(users)].tolist() == [1, 0, 2, 0]
+
+
+def test_a_narrow_allow_list_is_searched_beyond_its_most_popular_items():
+    popularity, nothing = np.arange(4000, 0, -1, dtype=np.float32), np.zeros(4000, np.float32)
+    tastes = Tastes.of(popularity, np.arange(4000) % 2, np.ones(4000), 1.0)
+    empty = sparse.csr_array((4000, 4000), dtype=np.float32)
+    blend = Blend(tastes, empty, empty, nothing, nothing, -popularity, nothing, popularity, 0.0)
+    _, _, lists = next(rank_users(blend, block_of([[1]], 4000), np.arange(4000) % 10 == 0, 2))
+    assert lists.items.tolist() == [3990, 3980]
