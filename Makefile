@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-platforms test-full lint java
+# Most tests wait on Spark's one planning thread, so two files run at once, each with its own JVM.
+PARALLEL := -n 2 --dist loadfile
+
+.PHONY: install demo test test-platforms test-connect test-spark3 test-full lint java
 
 install: .venv/installed
 
@@ -21,21 +24,25 @@ demo: install
 	@echo "The report is in demo/out/report.html."
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 
 # The library over Spark Connect, with and without caching, and on PySpark 3.5.
-QUICK := -k "(auto and (saved or shuffled or reasons)) or ids_keep or closure or rating_contract"
+QUICK := (auto and (saved or shuffled or reasons)) or ids_keep or closure or rating_contract
 LIBRARY := tests/models/test_contract.py tests/models/test_rating_contract.py tests/lake/working/test_shipping.py
-test-platforms: install .venv/spark3/installed
-	$(BIN)/pytest --connect --no-caching --ansi off $(LIBRARY) $(QUICK)
-	.venv/spark3/bin/pytest --ansi on $(LIBRARY) $(QUICK)
-	.venv/spark3/bin/pytest tests/cli/test_processes.py tests/ml -k "own_settings or a_pipeline"
+test-platforms: test-connect test-spark3
+
+test-connect: install
+	$(BIN)/pytest --connect --no-caching --ansi off $(LIBRARY) -k "$(QUICK)"
+
+test-spark3: .venv/spark3/installed
+	.venv/spark3/bin/pytest --ansi on $(LIBRARY) tests/cli/test_processes.py tests/ml \
+	  -k "$(QUICK) or own_settings or a_pipeline"
 
 test-full: install .venv/spark3/installed
-	$(BIN)/pytest -m ""
-	$(BIN)/pytest --ansi off
-	.venv/spark3/bin/pytest --ansi off
-	.venv/spark3/bin/pytest --ansi on
+	$(BIN)/pytest $(PARALLEL) -m ""
+	$(BIN)/pytest $(PARALLEL) --ansi off
+	.venv/spark3/bin/pytest $(PARALLEL) --ansi off
+	.venv/spark3/bin/pytest $(PARALLEL) --ansi on
 	$(BIN)/pytest --connect -m "" $(LIBRARY) tests/ml
 	$(BIN)/pytest --connect --no-caching $(LIBRARY)
 

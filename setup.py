@@ -5,7 +5,7 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 REPORT = ["leather>=0.4"]
-TEST = [*REPORT, "pytest", "chispa", "psutil", "playwright"]
+TEST = [*REPORT, "pytest", "pytest-xdist", "chispa", "psutil", "playwright"]
 
 setup(
     name="cflib",

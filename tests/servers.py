@@ -15,6 +15,8 @@ import pyspark
 
 BIN = Path(sys.executable).parent
 SPARK_BIN = Path(pyspark.__file__).parent / "bin"
+# These JVMs live too briefly to gain from Java's optimising compiler.
+BRIEF_JVM = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"}
 
 
 def clean_environment(**changed):
@@ -49,7 +51,7 @@ def running(command, log, **environment):
             stdout=output,
             stderr=output,
             cwd=log.parent,
-            env=clean_environment(**environment),
+            env=clean_environment(**BRIEF_JVM, **environment),
             start_new_session=True,
         )
     try:
