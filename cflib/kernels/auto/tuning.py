@@ -29,7 +29,9 @@ START: Setting = {
 CLEAR_LEAD = 2.0
 # Part of the evidence goes to a smooth term, since the future drifts away from any validation.
 TIME_HEDGE = 0.1
-WALK_HEDGES = (0.35, 0.2, 0.1)
+# Each share, with the standard errors that it may cost on validation. The least is as large as
+# the time hedge, and is given up only if it clearly does harm.
+WALK_HEDGES = {0.35: 1.0, 0.2: 1.0, TIME_HEDGE: CLEAR_LEAD}
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,12 @@ def tune(
     tried |= {name: lists(Tastes.popular(share), TOP) for name, share in side.items.shares.items()}
     tried["blend"] = blend_lists(setting, TOP)
     if "walk" in sizes and "recent" not in sizes:
-        # The one-standard-error rule: the smoothest blend that validates as well as the best.
+        # The smoothest blend that validates as well as the best.
         sharpest = _metrics(tried["blend"], targets)
-        for share in WALK_HEDGES:
+        for share, errors in WALK_HEDGES.items():
             smoother = _hedged(setting, "walk", sizes, share)
             table = blend_lists(smoother, TOP)
-            if not _leads(sharpest, _metrics(table, targets), 1.0):
+            if not _leads(sharpest, _metrics(table, targets), errors):
                 setting, tried["blend"] = smoother, table
                 break
     metrics = {name: _metrics(table, targets) for name, table in tried.items()}
