@@ -13,10 +13,12 @@ from pathlib import Path
 
 import pyspark
 
+from cflib.cli.session import QUICK_COMPILER
+
 BIN = Path(sys.executable).parent
 SPARK_BIN = Path(pyspark.__file__).parent / "bin"
 # These JVMs live too briefly to gain from Java's optimising compiler.
-BRIEF_JVM = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m"}
+BRIEF_JVM = {"JAVA_TOOL_OPTIONS": QUICK_COMPILER}
 
 
 def clean_environment(**changed):
@@ -88,7 +90,7 @@ def standalone_cluster(folder):
     def daemon(kind, name, *options):
         main = f"org.apache.spark.deploy.{kind.lower()}.{kind}"
         command = [SPARK_BIN / "spark-class", main, "--host", "127.0.0.1", *options]
-        light = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+        light = "-XX:+UseSerialGC"
         return running(command, folder / f"{name}.log", SPARK_DAEMON_JAVA_OPTS=light)
 
     def workers_alive():

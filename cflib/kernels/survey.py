@@ -74,6 +74,10 @@ class Survey:
         return int(self.lengths[0])
 
     @property
+    def users_with_picks(self) -> int:
+        return self.users - self.users_without_picks
+
+    @property
     def picks(self) -> int:
         """The liked entries, with long histories cut short so that no bot sets a log's size."""
         return int(self.lengths @ np.arange(len(self.lengths)))

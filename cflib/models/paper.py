@@ -32,7 +32,7 @@ class Thresholds:
 
 def fit_paper(histories: Histories, options: ModelOptions) -> Fitted:
     counts = histories.counts
-    users = histories.survey.users - histories.survey.users_without_picks
+    users = histories.survey.users_with_picks
     items = int(np.count_nonzero(counts))
     clusters = options.clusters or PAPER_CLUSTERS
     constants = PublishedConstants(options.gamma, clusters, options.weight_ratio)

@@ -41,7 +41,7 @@ def choose_validation(histories: Histories) -> Validation:
         logs = [histories] if part is histories else [part, histories]
         for late, log in product(LATE_SHARES, logs):
             rule = splits.after(survey.time_quantile(1 - late))
-            active = max(log.survey.users - log.survey.users_without_picks, 1)
+            active = max(log.survey.users_with_picks, 1)
             by_time = _validation(log, "time", rule, 50 * USERS / active)
             if len(by_time.train) >= MIN_RETURNING_USERS:
                 return by_time
