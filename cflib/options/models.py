@@ -16,6 +16,7 @@ PAPER_CLUSTERS = 10
 OWN_OPTIONS = {
     "auto": ("item_features", "new_items"),
     "paper": (
+        "published_constants",
         "clusters",
         "weight_ratio",
         "heavy_count",
@@ -47,7 +48,7 @@ class ModelOptions(DiversityOptions, SeedOptions):
         None,
         low=1,
         high=10_000,
-        help=f"paper: the k in its constants (default: {PAPER_CLUSTERS}); "
+        help=f"paper: the k in its published constants (default: {PAPER_CLUSTERS}); "
         "mixture: how many to learn (default: chosen on held-out events)",
     )
     weights: str | None = option(
@@ -61,6 +62,9 @@ class ModelOptions(DiversityOptions, SeedOptions):
     )
     weight_ratio: float = option(
         2.0, low=1, high=1e12, help="paper: the largest of the clusters' top weights over the least"
+    )
+    published_constants: bool = option(
+        False, help="paper: use the printed thresholds, not ones scaled to the sampling noise"
     )
     heavy_count: int | None = option(
         None, low=1, help="paper: the least count of a heavy item, among users' first two picks"

@@ -12,8 +12,8 @@ import cflib
 from cflib.lake.systems import is_connect
 from cflib.options.models import BASELINES, MODELS
 
-# With the published tolerance, 600 users leave `paper` nothing but fragments of clusters.
-OPTIONS = {"paper": {"tau": 100}}
+# 600 users are too few for `paper` to place every item, unless any pair seen makes an edge.
+OPTIONS = {"paper": {"published_constants": True, "tau": 100}}
 
 
 @pytest.fixture(scope="module", params=[name for name in MODELS if name not in BASELINES[1:]])

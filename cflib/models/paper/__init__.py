@@ -1,1 +1,1 @@
-"""Kleinberg and Sandler's algorithm as published, with its constants."""
+"""Kleinberg and Sandler's algorithm, with scaled thresholds or its published constants."""

@@ -1,7 +1,9 @@
 import itertools
 import json
+import math
 import re
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -37,11 +39,18 @@ def groups_of(model):
     return sorted(groups.values(), key=min)
 
 
-def test_the_worked_example_from_the_command_line(cflib_cli, spark, tmp_path):
+@pytest.mark.parametrize(
+    ("flags", "tau", "advice"),
+    [
+        ([], math.expm1(4 / math.sqrt(24)), "--edge-count 48 --witness-count 24 --tau 1.26."),
+        (["--published-constants"], 2.83897e-55, "Leave out --published-constants"),
+    ],
+    ids=["scaled", "published"],
+)
+def test_the_worked_example_from_the_command_line(cflib_cli, spark, tmp_path, flags, tau, advice):
     events, out = write_events(tmp_path / "events.parquet", ROWS), tmp_path / "out"
-    status, said, _ = cflib_cli(
-        "run", "--input", events, "--output", out, "--model", "paper", "--top", 1, "--include-seen"
-    )
+    options = ["--model", "paper", "--top", 1, "--include-seen", *flags]
+    status, said, _ = cflib_cli("run", "--input", events, "--output", out, *options)
     assert status == 0
     clusters = sorted(spark.read.parquet(str(out / "clusters")).collect())
     np.testing.assert_allclose(clusters, WEIGHTS, rtol=1e-6)
@@ -49,9 +58,9 @@ def test_the_worked_example_from_the_command_line(cflib_cli, spark, tmp_path):
     scores = Counter((row.item, round(row.score, 6)) for row in lists)
     assert scores == {(0, 0.5): 360, (3, 0.333333): 432, (3, 0.666667): 360}
     record = json.loads((out / "run.json").read_text())
-    assert record["chosen"]["tau"] == pytest.approx(2.83897e-55, rel=1e-5, abs=0)
+    assert record["chosen"]["tau"] == pytest.approx(tau, rel=1e-5, abs=0)
     assert record["diagnostics"]["weight_ratio"] == pytest.approx(4 / 3)
-    assert "--model clusters" in said and "weight ratio 1.3" in said
+    assert advice in " ".join(said.split()) and "weight ratio 1.3" in said
 
 
 def test_the_worked_examples_utility_and_where_it_is_lost(spark, example):
@@ -74,15 +83,29 @@ def test_the_worked_examples_utility_and_where_it_is_lost(spark, example):
     ("options", "expected"),
     [
         ({"tau": 16 / 9 - 1e-6}, [{0, 1, 2}, {3, 4}]),
-        ({"tau": 16 / 9 + 1e-6}, [{0, 1, 2, 3, 4}]),
+        ({"tau": 16 / 9 + 1e-6, "published_constants": True}, [{0, 1, 2, 3, 4}]),
         ({"heavy_count": 193, "edge_count": 121}, [{0}, {1}, {2, 3, 4}]),
-        ({"witness_count": 1000}, [{0, 1, 2, 3, 4}]),
+        ({"witness_count": 1000, "published_constants": True}, [{0, 1, 2, 3, 4}]),
         ({"heavy_count": 1000}, [{0, 1, 2, 3, 4}]),
     ],
     ids=["under the spread", "over it", "a light item", "no witness", "no heavy item"],
 )
 def test_each_threshold_can_be_set(example, options, expected):
     assert groups_of(cflib.fit(example, "paper", **options)) == expected
+
+
+def test_a_light_item_joins_the_component_that_it_is_paired_with(example):
+    # Item 5 is picked only beside item 0, and the most picked component is {3, 4}.
+    extra = [(-1, 5), (-1, 0), (-2, 3), (-2, 4), (-3, 3), (-3, 4), (-4, 6)]
+    events = example.union(example.sparkSession.createDataFrame(extra, example.schema))
+    assert groups_of(cflib.fit(events, "paper")) == [{0, 1, 2, 5}, {3, 4, 6}]
+
+
+@pytest.mark.full
+def test_the_defaults_come_near_the_bayes_ceiling(spark):
+    planted = cflib.simulate(spark, users=400_000, items=200, clusters=5)
+    found = cflib.evaluate(planted.events, truth=planted.truth, models="paper").models
+    assert found["paper"]["of_ceiling"] >= 0.95
 
 
 def edges_by_definition(counts, heavy, edge_count, witness_count, tau):
@@ -114,7 +137,7 @@ def test_only_the_first_two_picks_make_clusters_but_all_make_estimates(spark):
     picks = np.random.default_rng(1).integers(30, size=(25, 6))
     rows = [(user, int(item), time) for (user, time), item in np.ndenumerate(picks)]
     events = spark.createDataFrame(rows, "user int, item int, time int")
-    model = cflib.fit(events, "paper")
+    model = cflib.fit(events, "paper", published_constants=True)
     counts, graph = np.zeros((2, 30, 30))
     np.add.at(counts, (picks[:, 0], picks[:, 1]), 1)
     heavy = np.unique(picks[:, :2])
@@ -133,10 +156,11 @@ def test_only_the_first_two_picks_make_clusters_but_all_make_estimates(spark):
 
 
 def test_too_large_a_join_is_refused_with_a_setting_that_fits(example):
+    fit = partial(cflib.fit, example, "paper", published_constants=True, max_join_rows=20)
     with pytest.raises(cflib.InputError, match="join of 50 rows") as refusal:
-        cflib.fit(example, "paper", max_join_rows=20)
+        fit()
     edge_count = int(re.search(r"--edge-count (\d+)", str(refusal.value))[1])
-    model = cflib.fit(example, "paper", max_join_rows=20, edge_count=edge_count)
+    model = fit(edge_count=edge_count)
     assert model.findings["chosen"]["join_rows"] == 20
     assert lists_of(model.similar(top=1), "item", "similar")[3] == [4]
 
@@ -144,3 +168,5 @@ def test_too_large_a_join_is_refused_with_a_setting_that_fits(example):
 def test_an_option_of_another_model_is_refused(example):
     with pytest.raises(cflib.InputError, match="--tau is for the model paper, not clusters"):
         cflib.fit(example, "clusters", tau=0.5)
+    with pytest.raises(cflib.InputError, match="--published-constants is for the model paper"):
+        cflib.fit(example, "clusters", published_constants=True)
