@@ -1,7 +1,6 @@
 """Utility over OPT as users and picks grow, with and without repetition: a table and its plot."""
 
 import argparse
-import math
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -27,28 +26,12 @@ STYLES: dict[str, dict[str, Any]] = {
 }
 
 
-def scaled_thresholds(users: int) -> dict[str, Any]:
-    """Thresholds that tighten as the counts grow, as Theorem 1.1's do, but at the noise's scale.
-
-    A cross ratio of four counts of at least T has a standard error of at most 2/√T in its
-    logarithm. T grows more slowly than the counts, so every item joins the test in the end.
-    """
-    witness_count = math.ceil(users ** (1 / 4))
-    return {
-        "witness_count": witness_count,
-        # Then both clusters of a false edge have a witness to refute it.
-        "edge_count": 2 * witness_count,
-        "tau": math.expm1(2 * 2 / math.sqrt(witness_count)),
-    }
-
-
 def shares_of_opt(spark: SparkSession, seed: int, no_repeats: bool, **sizes: int) -> dict:
     planted = cflib.simulate(spark, seed=seed, no_repeats=no_repeats, **PLANTING, **sizes)
     compare = partial(cflib.evaluate, planted.events, truth=planted.truth)
     rows = compare(models="clusters,mixture,paper,popular").models
-    rows["paper, published"] = rows.pop("paper")
-    scaled = compare(models="paper", **scaled_thresholds(sizes["users"]))
-    rows["paper, scaled"] = scaled.models["paper"]
+    rows["paper, scaled"] = rows.pop("paper")
+    rows["paper, published"] = compare(models="paper", published_constants=True).models["paper"]
     shares = {name: row["of_opt"] for name, row in rows.items()}
     shares["Bayes ceiling"] = shares["popular"] / rows["popular"]["of_ceiling"]
     cells = ["no" if no_repeats else "yes", *(f"{sizes[size]:,}" for size in FIXED)]
