@@ -4,10 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from cflib.data.compiled import compiled
+from cflib.data.compiled import AHEAD, compiled, prefetch
 from cflib.ranking.selection import best_within_caps, least_of_best
 
 ONE = np.float32(1)
+# The weights in a cache line, and the most of one item's that are fetched ahead.
+LINE = 16
+MOST_FETCHED = 64
+
+
+@compiled
+def _fetch_ahead(links: tuple, own: np.ndarray, entry: int, n_links: int) -> None:
+    """The links are too large for the cache, and waiting for each row would double the time."""
+    starts, targets, weights = links
+    row = own[min(entry + AHEAD, len(own) - 1)] * n_links
+    for edge in range(
+        starts[row], min(starts[row + n_links], starts[row] + MOST_FETCHED) + LINE, LINE
+    ):
+        prefetch(targets, edge)
+        prefetch(weights, edge)
 
 
 @compiled
@@ -71,6 +86,7 @@ def best_candidates(
         for i in range(n_own):
             reached[i], is_reached[own[first + i]] = own[first + i], 1
         for entry in range(first, first + n_own):
+            _fetch_ahead(links, own, entry, x.shape[1])
             for link in range(x.shape[1]):
                 row, strength = own[entry] * x.shape[1] + link, x[entry, link]
                 if strength != 0:
@@ -145,6 +161,7 @@ def link_sums(history: tuple, links: tuple, candidates: tuple, n_items: int) -> 
         for place in range(candidate_starts[user], candidate_starts[user + 1]):
             places[items[place]] = place + 1
         for entry in range(starts[user], starts[user + 1]):
+            _fetch_ahead(links, own, entry, n_links)
             own_views = views[entry]
             for link in range(n_links if own_views[0] != 0 else 0):
                 row, count = own[entry] * n_links + link, np.uint32(0)
@@ -180,6 +197,7 @@ def followers(
     for source in range(n_items):
         count = 0
         for occurrence in range(starts[source], starts[source + 1]):
+            prefetch(sequence, places[min(occurrence + 2 * AHEAD, len(places) - 1)])
             for step in steps:
                 item = sequence[places[occurrence] + step]
                 if item < 0:
