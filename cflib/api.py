@@ -97,11 +97,12 @@ def evaluated(
     if test is not None:
         reading = pipeline.reading.within(spark_table(test).columns)
         test = clean_events(test, replace(reading, since=None))
-    counted = pipeline.count(events)
-    if test is not None:
-        test = with_kinds(test, reading, counted.other_types)
-        counted = replace(counted, events=with_test_events(counted.events, test))
-    with pipeline.group(counted) as histories:
+    with pipeline.workspace(events) as workspace:
+        counted = pipeline.count(events, workspace)
+        if test is not None:
+            test = with_kinds(test, reading, counted.other_types)
+            counted = replace(counted, events=with_test_events(counted.events, test), scan=None)
+        histories = pipeline.group(counted, workspace)
         about = pipeline.findings(counted, histories)
         if histories.descriptions is not None:  # only items with events can be tested
             histories = replace(

@@ -4,6 +4,7 @@ import logging
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
+from weakref import ref
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,12 @@ from scipy import sparse
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Distributed, spread_table
+from cflib.engine.workspace import Workspace
 from cflib.errors import InputError
 from cflib.lake.cleaning.event_types import with_kinds
 from cflib.lake.cleaning.events import clean_events, in_units
 from cflib.lake.cleaning.id_lists import Ids
+from cflib.lake.cleaning.ids import with_id_type
 from cflib.lake.cleaning.ratings import (
     asked_pairs,
     clean_ratings,
@@ -40,6 +43,7 @@ from cflib.stages.filters import Filters, Tables
 from cflib.stages.grouping import group_by_user
 from cflib.stages.lists import ListMaker, companion_rows
 from cflib.stages.pair_scores import PairScoring
+from cflib.stages.scan import Scan
 from cflib.store.format import SavedModel, model_folder, require_baskets
 
 log = logging.getLogger(__name__)
@@ -57,6 +61,7 @@ class Model:
     findings: dict[str, Any]  # what fitting counted, chose and measured
     categories: dict[str, sparse.csr_array] = field(default_factory=dict)  # for `max_per`
     companions: sparse.csr_array | None = None  # what is bought together
+    fitted_on: ref[DataFrame] | None = None  # whose rows `findings` has counted
 
     def __repr__(self) -> str:
         return f"<cflib model {self.name!r} of {len(self.catalogue):,} items>"
@@ -84,7 +89,7 @@ class Model:
         listing.refuse_new_items(self.findings)
         reading = self.event_options(events, options)
         model = self.with_categories(side_table(self.spark, items), reading.item_col, listing)
-        cleaned, filters, blocks, _ = self._histories(events, reading, listing, users, allow, deny)
+        cleaned, filters, blocks = self._histories(events, reading, listing, users, allow, deny)
         return model.list_maker(filters, listing).rows(blocks, cleaned.schema["user"].dataType)
 
     def audience(
@@ -105,8 +110,8 @@ class Model:
         asked = AudienceOptions.pick(self._list_settings | options | {"top": top})
         asked.refuse_new_items(self.findings)
         reading = self.event_options(events, options)
-        cleaned, filters, blocks, size = self._histories(events, reading, asked, users, allow, deny)
-        return self.audiences(blocks, size, filters, asked, cleaned.schema["user"].dataType)
+        cleaned, filters, blocks = self._histories(events, reading, asked, users, allow, deny)
+        return self.audiences(blocks, filters, asked, cleaned.schema["user"].dataType)
 
     def predict(self, ratings: DataFrame, pairs: DataFrame, **options: Any) -> DataFrame:
         """A rating model's user, item, prediction for each row of `pairs`.
@@ -205,14 +210,13 @@ class Model:
     def audiences(
         self,
         blocks: Distributed[Block],
-        n_blocks: int,
         filters: Filters,
         options: AudienceOptions,
         user_type: DataType,
     ) -> DataFrame:
         rules = Rules(filters.by_group)
         audiences = Audiences(self.scorer, filters.eligible, options.top, options.repeats, rules)
-        return audience_rows(blocks, n_blocks, audiences, self.catalogue, user_type)
+        return audience_rows(blocks, audiences, self.catalogue, user_type)
 
     def companion_items(self, eligible: np.ndarray, top: int) -> DataFrame:
         scores, top = require_baskets(self.companions), RankOptions(top=top).top
@@ -248,20 +252,32 @@ class Model:
         return EventOptions.pick(fitted | {k: v for k, v in options.items() if v is not None})
 
     def counted_events(
-        self, table: DataFrame, options: EventOptions, basket: str | None = None
-    ) -> tuple[DataFrame, int, dict[str, int]]:
-        """The events as this model reads them, the usable rows, and the others by reason."""
-        if not self.scorer.reads_ratings:
+        self,
+        table: DataFrame,
+        options: EventOptions,
+        basket: str | None = None,
+        workspace: Workspace | None = None,
+    ) -> tuple[DataFrame, Scan | None, int, dict[str, int]]:
+        """The events as this model reads them, their scan if there is a workspace to keep it in,
+        the usable rows, and the others by reason."""
+        if self.scorer.reads_ratings:
+            events = clean_ratings(table, options)
+        else:
             graded = "rating" in self.findings.get("columns", ())
             events = clean_events(table, options, graded=graded, basket=basket)
             events = with_kinds(events, options, self.findings.get("other_event_types", []))
             events = in_units(events, self.findings.get("count_unit", 1))
-            return events, *count_rows(events)
-        events = clean_ratings(table, options)
-        rows, dropped = count_rows(events)
-        refuse_mostly_unrated(table, options, rows, dropped)
-        refuse_other_scale(events, rows, *self.findings["input_range"])
-        return events, rows, dropped
+        is_fitted_on = self.fitted_on is not None and self.fitted_on() is table
+        if is_fitted_on and not workspace and options == self.event_options(table, {}):
+            counts = self.findings["counts"]
+            return events, None, counts.get("events") or counts["ratings"], self.findings["dropped"]
+        alike = with_id_type(events, "item", self.catalogue.id_type)
+        scan = Scan.of(alike, workspace) if workspace else None
+        rows, dropped = count_rows(events, scan)
+        if self.scorer.reads_ratings:
+            refuse_mostly_unrated(table, options, rows, dropped)
+            refuse_other_scale(events, rows, *self.findings["input_range"])
+        return events, scan, rows, dropped
 
     def _histories(
         self,
@@ -270,19 +286,16 @@ class Model:
         kind: KindOptions,
         users: Ids | None,
         *rules: Tables,
-    ) -> tuple[DataFrame, Filters, Distributed[Block], int]:
-        """The clean events, the allow and deny rules, the blocks under them, and their number."""
+    ) -> tuple[DataFrame, Filters, Distributed[Block]]:
+        """The clean events, the allow and deny rules, and the blocks under them."""
         events, rows = self._usable_events(table, reading)
         filters = Filters.for_events(events, self.catalogue, reading, kind, users, *rules)
-        return (
-            events,
-            filters,
-            *filters.histories(events, self.catalogue, rows, self.settings["seed"]),
-        )
+        blocks = filters.histories(events, self.catalogue, rows, self.settings["seed"])
+        return events, filters, blocks
 
     def _usable_events(self, table: DataFrame, options: EventOptions) -> tuple[DataFrame, int]:
         """A lazy result has no record to count dropped rows in, so they are logged."""
-        events, rows, dropped = self.counted_events(table, options)
+        events, _, rows, dropped = self.counted_events(table, options)
         if dropped:
             log.warning(dropped_line(dropped))
         return events, rows

@@ -5,10 +5,10 @@ its guards can stop between them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
+from weakref import ref
 
 from pyspark.sql import DataFrame
 
@@ -22,6 +22,7 @@ from cflib.evaluation.held_out import held_out_trial
 from cflib.lake.cleaning.event_types import other_types, with_kinds
 from cflib.lake.cleaning.events import clean_events
 from cflib.lake.cleaning.ratings import clean_ratings, refuse_mostly_unrated
+from cflib.lake.sql import spark_table
 from cflib.model import Model
 from cflib.models import Fitted
 from cflib.models.baselines import baselines_for
@@ -52,22 +53,24 @@ class Pipeline(ABC):
     row_name: ClassVar[str]  # what run.json calls the usable rows
 
     def run(self, table: DataFrame) -> Model:
-        counted = self.count(table)
-        with self.group(counted) as histories:
-            return self.fit(counted, histories)
+        with self.workspace(table) as workspace:
+            counted = self.count(table, workspace)
+            return replace(self.fit(counted, self.group(counted, workspace)), fitted_on=ref(table))
+
+    def workspace(self, table: DataFrame) -> Workspace:
+        return Workspace(spark_table(table).sparkSession, self.scratch.scratch)
 
     @abstractmethod
-    def count(self, table: DataFrame) -> CountedEvents: ...
+    def count(self, table: DataFrame, workspace: Workspace) -> CountedEvents: ...
 
-    @contextmanager
-    def group(self, counted: CountedEvents) -> Iterator[Histories]:
-        """The histories stay stored inside the `with` block."""
-        events, seed = counted.events, self.fitting.seed
-        with Workspace(events.sparkSession, self.scratch.scratch) as workspace:
-            histories = Histories.build(events, counted.catalogue, counted.rows, workspace, seed)
-            if not histories.statistics.liked:
-                raise self._nothing_to_fit()
-            yield replace(histories, descriptions=counted.described and counted.described[1])
+    def group(self, counted: CountedEvents, workspace: Workspace) -> Histories:
+        given = counted.events, counted.catalogue, counted.rows, workspace, self.fitting.seed
+        histories = Histories.build(*given, scan=counted.scan)
+        if counted.scan:
+            workspace.release(counted.scan.table)
+        if not histories.statistics.liked:
+            raise self._nothing_to_fit()
+        return replace(histories, descriptions=counted.described and counted.described[1])
 
     def fit(self, counted: CountedEvents, histories: Histories) -> Model:
         findings, companions = self.findings(counted, histories), None
@@ -136,7 +139,7 @@ class ListPipeline(Pipeline):
             BasketOptions.pick(values).basket_col,
         )
 
-    def count(self, table: DataFrame) -> CountedEvents:
+    def count(self, table: DataFrame, workspace: Workspace) -> CountedEvents:
         graded, known = "auto" in self.models, None
         events = clean_events(table, self.reading, graded=graded, basket=self.basket_col)
         if self.fitting.weights is not None:
@@ -145,7 +148,7 @@ class ListPipeline(Pipeline):
                 known = KnownWeights.read(table.sparkSession, self.fitting.weights, id_type)
         with stage("Count items"):
             others = other_types(events, self.reading)
-            counted = count_items(with_kinds(events, self.reading, others))
+            counted = count_items(with_kinds(events, self.reading, others), workspace)
         if not counted.counts.any():
             raise self._nothing_to_fit()
         counted = counted if known is None else known.added_to(counted)
@@ -207,13 +210,13 @@ class RatingPipeline(Pipeline):
         reading, scratch = EventOptions.pick(values), ScratchOptions.pick(values)
         return cls(reading, scratch, RatingOptions.pick(values), GateOptions.pick(values))
 
-    def count(self, table: DataFrame) -> CountedEvents:
+    def count(self, table: DataFrame, workspace: Workspace) -> CountedEvents:
         if self.reading.targets:
             raise InputError("--target-event is for lists of picks, not ratings. Use --where.")
         events = clean_ratings(table, self.reading)
         with stage("Count items"):
             try:
-                counted = count_items(events)
+                counted = count_items(events, workspace)
             except InputError:
                 refuse_mostly_unrated(table, self.reading, *count_rows(events))
                 raise

@@ -8,6 +8,8 @@ import pyarrow.parquet as pq
 
 from cflib.data.arrays import mix
 from cflib.data.block import Block
+from cflib.engine.workspace import Workspace
+from cflib.stages.counts import count_items
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -32,6 +34,11 @@ def block_of(histories, n_items, **columns):
     items = np.array([item for history in histories for item in history], np.int32)
     users = np.arange(len(histories))
     return Block.from_events(users, mix(users, 0), rows, items, n_items, **columns)
+
+
+def counted_items(events):
+    with Workspace(events.sparkSession) as workspace:
+        return count_items(events, workspace)
 
 
 def write_events(path, rows, names=("user", "item")):

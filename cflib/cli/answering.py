@@ -35,12 +35,13 @@ STRAY_SHARE = 1e-4
 def fit_and_answer(
     job: Context, folder: Location, table: DataFrame, pipeline: Pipeline
 ) -> tuple[Model, Question]:
-    counted = pipeline.count(table)
-    counts = {pipeline.row_name: counted.rows, "items": len(counted.catalogue)}
-    items = int(np.count_nonzero(counted.counts))
-    job.note(counts=counts, dropped=counted.dropped, used={"items": items})
-    question = Question.read(job, counted.events, counted.listable, pipeline.reading, {})
-    with pipeline.group(counted) as histories:
+    with pipeline.workspace(table) as workspace:
+        counted = pipeline.count(table, workspace)
+        counts = {pipeline.row_name: counted.rows, "items": len(counted.catalogue)}
+        items = int(np.count_nonzero(counted.counts))
+        job.note(counts=counts, dropped=counted.dropped, used={"items": items})
+        question = Question.read(job, counted.events, counted.listable, pipeline.reading, {})
+        histories = pipeline.group(counted, workspace)
         job.results["counts"]["users"] = histories.statistics.users
         _note_histories(job, counted.events, histories.statistics, items)
         model = question.with_categories(pipeline.fit(counted, histories))
@@ -49,10 +50,10 @@ def fit_and_answer(
             refuse_low_quality(job.results, least)
         audience = histories
         if question.filters.sides:
-            grouped = histories.blocks, histories.n_blocks, counted.events, len(model.catalogue)
-            blocks, size = question.filters.applied(*grouped, model.settings["seed"])
-            stored = counted.events, histories.catalogue, histories.workspace
-            audience = Histories.stored(blocks, size, *stored, "Join the rules")
+            grouped = histories.blocks, counted.events, len(model.catalogue)
+            blocks = question.filters.applied(*grouped, model.settings["seed"])
+            stored = counted.events, histories.catalogue, workspace
+            audience = Histories.stored(blocks, *stored, "Join the rules")
         question.answer(job, folder, model, audience)
         everyone = histories.blocks, histories.statistics
         subject = _subject(model, question, audience)
@@ -73,16 +74,16 @@ def answer_with(job: Context, folder: Location, table: DataFrame, model: Model) 
     basket = job.options(BasketOptions).basket_col
     if basket and model.scorer.reads_ratings:
         raise InputError("--basket-col is for a model of picks, and this is one of ratings.")
-    with stage("Count events"):
-        events, rows, dropped = model.counted_events(table, columns, basket)
-    if not rows:
-        raise no_usable_rows(dropped)
-    job.note(model=model.name, counts={"events": rows}, dropped=dropped)
-    question = Question.read(job, events, model.catalogue, columns, model.categories)
-    model = question.with_categories(model)
     with Workspace(job.spark, job.options(ScratchOptions).scratch) as workspace:
-        blocks = question.filters.histories(events, model.catalogue, rows, seed)
-        audience = Histories.stored(*blocks, events, model.catalogue, workspace)
+        with stage("Count events"):
+            events, scan, rows, dropped = model.counted_events(table, columns, basket, workspace)
+        if not rows:
+            raise no_usable_rows(dropped)
+        job.note(model=model.name, counts={"events": rows}, dropped=dropped)
+        question = Question.read(job, events, model.catalogue, columns, model.categories)
+        model = question.with_categories(model)
+        blocks = question.filters.histories(events, model.catalogue, rows, seed, scan)
+        audience = Histories.stored(blocks, events, model.catalogue, workspace)
         if not audience.statistics.entries and question.filters.chosen_users is None:
             raise InputError(
                 "The model knows none of the items in the events; its ids look like "

@@ -17,6 +17,12 @@ from cflib.cli.jobs import JOBS, SparkOptions
 from cflib.cli.secrets import Secrets
 from cflib.cli.stopping import Stopping
 
+# These take a second to load, which `--help` is spared and a job spends while Java starts.
+lazy from cflib.cli.context import Context
+lazy from cflib.cli.session import cancel_jobs, spark_session
+lazy from cflib.cli.shipped import shipped_paths
+lazy from cflib.lake.reading.failures import input_faults
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     """0 when done, 2 for bad input or usage, 1 for anything else."""
@@ -47,11 +53,6 @@ def _carry_out(name: str, settings: dict[str, Any], stopping: Stopping, submitte
     if SparkOptions not in JOBS[name].groups:
         import_module(f"cflib.cli.{name}").main(settings)
         return
-    from cflib.cli.context import Context
-    from cflib.cli.session import cancel_jobs, spark_session
-    from cflib.cli.shipped import shipped_paths
-    from cflib.lake.reading.failures import input_faults
-
     # PySpark would log each failed query as JSON, stack trace and all, before raising it.
     for kind in ("SQL", "DataFrame"):
         logging.getLogger(f"{kind}QueryContextLogger").disabled = True

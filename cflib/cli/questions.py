@@ -73,8 +73,9 @@ class Question:
             _predict(job, folder, model.pair_scoring.of_table(audience.blocks, self.pairs))
         elif isinstance(self.asked, AudienceOptions):
             with stage("Find audiences"):
-                stored = audience.blocks, audience.n_blocks
-                rows = model.audiences(*stored, self.filters, self.asked, audience.user_type)
+                rows = model.audiences(
+                    audience.blocks, self.filters, self.asked, audience.user_type
+                )
                 totals = {"items": "count_if(rank = 1)", "rows": "count(*)"}
                 counts = _written(rows, folder / "audiences", **totals)
             job.note(audiences=counts | {"items_asked": int(self.filters.eligible.sum())})

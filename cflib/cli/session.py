@@ -1,6 +1,5 @@
 """Starting Spark: on this machine with cflib's settings, or as spark-submit set it up."""
 
-import gc
 import os
 import re
 import shutil
@@ -97,8 +96,6 @@ def _site_chose_a_catalog() -> bool:
 def _start_workers(spark: SparkSession) -> None:
     def load(batches: Iterator[Any]) -> Iterator[Any]:
         import_module("cflib.api")
-        # A worker collects garbage after every task, and would search all its modules each time.
-        gc.freeze()
         return batches
 
     # The job's own first task meets any failure again, and reports it.
@@ -130,6 +127,7 @@ def _start_locally(
     if source and _is_small(Path(source)):
         config[_JAVA_FLAGS] += QUICK_COMPILER
     config["spark.driver.memory"] = memory
+    config["spark.python.daemon.module"] = "cflib.cli.workers"
     config["spark.log.level"] = "WARN" if options.verbose else "OFF"
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")

@@ -16,6 +16,8 @@ from cflib.stages.counts import dropped_line
 SAMPLE_USERS = 3
 SAMPLE_ITEMS = 3
 WIDTH = 36
+# Whoever asks for one of these wants to know how it fares by the theory.
+THEORY_MODELS = ("clusters", "paper", "mixture")
 
 
 def print_summary(job: Context) -> None:
@@ -90,7 +92,10 @@ def _input_lines(results: dict[str, Any]) -> Iterator[str]:
 def _model_lines(results: dict[str, Any]) -> Iterator[str]:
     if "summary" in results:
         yield f"Model {results['model']}: {results['summary']}"
-    if results.get("diagnostics", {}).get("clusters", 1) > 1:
+    if (
+        results.get("model") in THEORY_MODELS
+        and results.get("diagnostics", {}).get("clusters", 1) > 1
+    ):
         yield _diagnostics_line(results["diagnostics"])
     if quality := results.get("quality"):
         scores = ", ".join(f"{name} {row['ndcg']:.3f}" for name, row in quality["models"].items())

@@ -72,11 +72,18 @@ def one_hot(labels: np.ndarray, width: int) -> sparse.csr_array:
     return csr(np.ones(labelled.sum(), np.float32), labels[labelled], starts_of(labelled), width)
 
 
-def sum_by_label(matrix: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """The dense product with `one_hot(labels)`; relabelling the columns is four times as fast."""
-    columns = (labels + 1).astype(np.int32)[matrix.indices]
-    table = csr(matrix.data, columns, matrix.indptr, labels.max() + 2).toarray()
-    return np.ascontiguousarray(table[:, 1:])
+def narrowed(values: np.ndarray, kind: type[np.generic]) -> np.ndarray:
+    """In this type, if it holds them all exactly."""
+    with np.errstate(invalid="ignore"):
+        narrow = values.astype(kind)
+    return narrow if np.array_equal(narrow, values) else values
+
+
+def encoded(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """The distinct ids, null among them, and each id's position among those."""
+    coded = ids.dictionary_encode(null_encoding="encode")
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])
+    return coded.chunks[-1].dictionary, codes
 
 
 def packed(values: np.ndarray, starts: np.ndarray) -> pa.Array:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from cflib.data.arrays import (
@@ -14,6 +15,7 @@ from cflib.data.arrays import (
     dense_ranks,
     join_runs,
     mix,
+    narrowed,
     ranges,
     run_numbers,
     slices_within,
@@ -106,8 +108,8 @@ class Block:
         )
 
     @classmethod
-    def joined(cls, blocks: list[Block]) -> Self:
-        """One block with the users of all, but not their ids."""
+    def joined(cls, blocks: list[Block], with_ids: bool = False) -> Self:
+        """One block with the users of all."""
         parts = {
             name: [getattr(block, name) for block in blocks]
             for name in (*_PER_ENTRY, *_RULES)
@@ -118,7 +120,7 @@ class Block:
             for name, each in parts.items()
         }
         return cls(
-            users=None,
+            users=pa.concat_arrays([block.users for block in blocks]) if with_ids else None,
             keys=np.concatenate([block.keys for block in blocks]),
             starts=starts_of(np.concatenate([block.lengths for block in blocks])),
             n_items=blocks[0].n_items,
@@ -131,12 +133,12 @@ class Block:
     def __getstate__(self) -> dict[str, Any]:
         """Every pass moves blocks through the JVM, so they travel in the narrowest types."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__} | {
-            "starts": _narrowed(self.starts, np.uint32),
+            "starts": narrowed(self.starts, np.uint32),
             "items": self.items.astype(np.min_scalar_type(self.n_items)),
-            "counts": None if (self.counts == 1).all() else _narrowed(self.counts, np.uint8),
-            "times": None if self.times is None else _narrowed(self.times, np.uint32),
+            "counts": None if (self.counts == 1).all() else narrowed(self.counts, np.uint8),
+            "times": None if self.times is None else narrowed(self.times, np.uint32),
             "held_out": None if self.held_out is None else np.packbits(self.held_out),
-            "grades": None if self.grades is None else _narrowed(self.grades, np.uint8),
+            "grades": None if self.grades is None else narrowed(self.grades, np.uint8),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -199,6 +201,10 @@ class Block:
 
     def without_rules(self) -> Self:
         return replace(self, offers=None, denied=None, groups=None)
+
+    def bare(self) -> Self:
+        """Only who picked what and how often, which is less to copy in each further step."""
+        return type(self)(None, self.keys, self.starts, self.items, self.counts, self.n_items)
 
     def with_pairs(self, rows: np.ndarray, items: np.ndarray) -> Block:
         """The same users, with just these items and no rules."""
@@ -326,13 +332,6 @@ class Block:
         matrix = csr(values.copy(), self.items.copy(), self.starts.copy(), self.n_items)
         matrix.sum_duplicates()
         return matrix
-
-
-def _narrowed(values: np.ndarray, kind: type[np.unsignedinteger]) -> np.ndarray:
-    """In this type, if it holds them all exactly."""
-    with np.errstate(invalid="ignore"):
-        narrow = values.astype(kind)
-    return narrow if np.array_equal(narrow, values) else values
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Sums over blocks, in an order that no cluster changes."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -24,11 +24,32 @@ def add[T](left: T, right: T) -> T:
 
 
 def add_up(values: Sequence[Any], term: Callable[[Any], Any] = lambda value: value) -> Any:
-    """Σ term(value), pairwise: adding up runs of 2^j values first gives the very same floats."""
-    if len(values) <= 1:
-        return term(values[0])
-    half = 1 << ((len(values) - 1).bit_length() - 1)
-    return add(add_up(values[:half], term), add_up(values[half:], term))
+    """Σ term(value), pairwise."""
+    return add_by_key(list(add_neighbours(enumerate(map(term, values)))))
+
+
+def add_neighbours[T](values: Iterable[tuple[int, T]]) -> Iterator[tuple[int, T]]:
+    """Make those sums of `add_by_key` whose terms come one after another, as they arrive.
+
+    A sum takes the key of its first term.
+    """
+    waiting: list[tuple[int, int, T]] = []
+    for key, value in values:
+        size = 1
+        while waiting and key & size and waiting[-1][:2] == (key - size, size):
+            key, value, size = key - size, add(waiting.pop()[2], value), 2 * size
+        waiting.append((key, size, value))
+    return ((key, value) for key, _, value in waiting)
+
+
+def add_by_key[T](values: list[tuple[int, T]]) -> T:
+    """Add along the binary tree of the keys, so that any task may have added some beforehand."""
+    keys = [key for key, _ in values]
+    if len(keys) == 1:
+        return values[0][1]
+    bit = (min(keys) ^ max(keys)).bit_length() - 1
+    low, high = ([pair for pair in values if pair[0] >> bit & 1 == side] for side in (0, 1))
+    return add(add_by_key(low), add_by_key(high))
 
 
 class Blocks(Protocol):

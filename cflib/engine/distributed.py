@@ -5,8 +5,10 @@ repeated passes nearly free. Everything here is `mapInArrow` and `repartition`. 
 executors in the closures of these functions.
 """
 
+import gc
 import math
 import pickle
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +21,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from cflib.data.sums import add_up, leafwise
+from cflib.data.sums import add_by_key, add_neighbours, leafwise
 from cflib.engine.shipping import map_batches
 from cflib.engine.workspace import Workspace
 
@@ -28,6 +30,9 @@ Batches = Iterable[pa.RecordBatch]
 MAX_PARTIAL_SUMS = 16
 # The most bytes of partial sums that one process, the driver included, is sent in a pass.
 SUM_BYTES = 256 << 20
+# A value is split into at most this many pieces, so that pieces never grow as tasks squared.
+MAX_FAN_OUT = 256
+_frozen_modules = 0
 
 
 def _wrap(pair: tuple[int, Any]) -> Batches:
@@ -47,6 +52,8 @@ class Distributed[T]:
     """Values with integer keys. Steps are lazy, and those between two shuffles run as one."""
 
     frame: DataFrame
+    tasks: int  # about as many as hold a value
+    keys: int  # all keys are below this
     read: Callable[[Batches], Iterable[tuple[int, T]]] = _unwrap
 
     @staticmethod
@@ -54,6 +61,8 @@ class Distributed[T]:
         """The numbers below `count`, each in a task of its own."""
         return Distributed(
             spark.range(0, count, 1, max(count, 1)),
+            count,
+            count,
             lambda batches: ((n, n) for batch in batches for n in batch["id"].to_pylist()),
         )
 
@@ -61,30 +70,42 @@ class Distributed[T]:
     def tagged[U](parts: list[Distributed[U]]) -> Distributed[tuple[int, U]]:
         """The values of all, each with the number of its part."""
         frames = (part.map(partial(_with_tag, n))._wrapped() for n, part in enumerate(parts))
-        return Distributed(reduce(lambda first, second: first.union(second), frames))
+        union = reduce(lambda first, second: first.union(second), frames)
+        return Distributed(
+            union, sum(part.tasks for part in parts), max(part.keys for part in parts)
+        )
+
+    def through[U](
+        self, step: Callable[[Iterable[tuple[int, T]]], Iterable[tuple[int, U]]]
+    ) -> Distributed[U]:
+        """Pass each task's (key, value) pairs through a function."""
+        read = self.read
+        return Distributed(self.frame, self.tasks, self.keys, lambda rows: step(read(rows)))
 
     def map[U](self, function: Callable[[T], U]) -> Distributed[U]:
-        read = self.read
-        return Distributed(self.frame, lambda rows: ((k, function(v)) for k, v in read(rows)))
+        return self.through(lambda pairs: ((key, function(value)) for key, value in pairs))
 
     def keys_below(self, limit: int) -> Distributed[T]:
         """Skip the other values unread. They must have been exchanged or checkpointed."""
-        return Distributed(self.frame.where(f"key < {limit}"), self.read)
+        if limit >= self.keys:
+            return self
+        tasks = math.ceil(self.tasks * limit / self.keys)
+        return Distributed(self.frame.where(f"key < {limit}"), tasks, limit, self.read)
 
     def exchange[U, V](
         self,
         split: Callable[[T], Iterable[tuple[int, U]]],
         combine: Callable[[int, list[U]], V],
         tasks: int,
+        run: int = 1,
     ) -> Distributed[V]:
-        """Split each value into keyed pieces; task key % tasks combines the pieces of a key.
+        """Split each value into keyed pieces, and combine those of a key. A task has `run` keys.
 
         Pieces arrive in the order of their source's key, so that sums of floats repeat exactly.
         """
-        read = self.read
 
-        def send(batches: Batches) -> Iterator[tuple[int, tuple[int, U]]]:
-            for source, value in read(batches):
+        def send(pairs: Iterable[tuple[int, T]]) -> Iterator[tuple[int, tuple[int, U]]]:
+            for source, value in pairs:
                 yield from ((key, (source, piece)) for key, piece in split(value))
 
         def receive(batches: Batches) -> Iterator[tuple[int, V]]:
@@ -94,16 +115,23 @@ class Distributed[T]:
             for key in sorted(arrived):
                 yield key, combine(key, _in_key_order(arrived.pop(key)))
 
-        sent = Distributed(self.frame, send)._wrapped()
-        route = F.expr(_route(sent.sparkSession, tasks))
-        return Distributed(sent.repartition(tasks, route), receive)
+        sent = self.through(send)._wrapped()
+        route = F.expr(_route(sent.sparkSession, tasks).format(f"key div {run}"))
+        return Distributed(sent.repartition(tasks, route), tasks, tasks * run, receive)
 
     def grouped[V](
-        self, group_of: Callable[[int], int], combine: Callable[[list[T]], V], tasks: int
+        self,
+        group_of: Callable[[int], int],
+        combine: Callable[[list[T]], V],
+        tasks: int,
+        run: int = 1,
     ) -> Distributed[V]:
         """Combine the values whose keys have the same group, which becomes the new key."""
         return self._keyed().exchange(
-            lambda pair: [(group_of(pair[0]), pair[1])], lambda _, values: combine(values), tasks
+            lambda pair: [(group_of(pair[0]), pair[1])],
+            lambda _, values: combine(values),
+            tasks,
+            run,
         )
 
     def gather[V](self, combine: Callable[[list[T]], V]) -> V:
@@ -111,7 +139,7 @@ class Distributed[T]:
         return self.grouped(lambda _: 0, combine, 1).collect()[0]
 
     def checkpointed(self, workspace: Workspace) -> Distributed[T]:
-        return Distributed(workspace.checkpoint(self._wrapped()))
+        return Distributed(workspace.checkpoint(self._wrapped()), self.tasks, self.keys)
 
     def collect_beside[U](
         self, others: Distributed[U], workspace: Workspace
@@ -119,46 +147,51 @@ class Distributed[T]:
         """Collect these and checkpoint the others in one job: a long task leaves no core idle."""
         own = self._wrapped().selectExpr("key - 2147483647 AS key", "pickled")
         both = workspace.checkpoint(own.union(others._wrapped()))
-        return Distributed(both.where("key < 0")).collect(), Distributed(both.where("key >= 0"))
+        collected: list[T] = Distributed(both.where("key < 0"), self.tasks, 0).collect()
+        return collected, Distributed(both.where("key >= 0"), others.tasks, others.keys)
 
     def collect(self) -> list[T]:
         """The values, in key order, on the driver. The caller bounds their size."""
-        rows = self._wrapped().collect()
+        rows = (self.frame if self.read is _unwrap else self._wrapped()).collect()
         return _in_key_order([(row.key, pickle.loads(row.pickled)) for row in rows])
 
-    def total(self, count: int, value_bytes: int | None = None) -> T:
-        """What `add_up` makes of the `count` values: numbers, arrays, or tuples or dicts of them.
+    def total(self, value_bytes: int | None = None) -> T:
+        """The sum of numbers, arrays, or tuples or dicts of them: the same on any tasks.
 
         Given the size of one value, arrays are summed in shards of rows, so that no process is sent
-        more than SUM_BYTES of terms. Otherwise many values are first summed in runs.
+        more than SUM_BYTES of terms. Otherwise the sums of many tasks are first added in runs.
         """
-        if value_bytes is None and count > MAX_PARTIAL_SUMS:
-            run = 1 << (count.bit_length() // 2)  # a power of two near the square root
-            tasks = math.ceil(count / run)
-            return self.grouped(lambda key: key // run, add_up, tasks).total(tasks)
-        shards = math.ceil(count * (value_bytes or 0) / SUM_BYTES)
-        if shards <= 1:
-            return add_up(self.collect())
+        sums = self.through(add_neighbours)._keyed()
+        shards = min(math.ceil(self.tasks * (value_bytes or 0) / SUM_BYTES), MAX_FAN_OUT)
+        if shards > 1:
 
-        def split(value: T) -> Iterator[tuple[int, T]]:
-            for index in range(shards):
-                yield index, leafwise(partial(_shard, index=index, count=shards), value)
+            def split(pair: tuple[int, T]) -> Iterator[tuple[int, tuple[int, T]]]:
+                for index in range(shards):
+                    shard = leafwise(partial(_shard, index=index, count=shards), pair[1])
+                    yield index, (pair[0], shard)
 
-        sums = self.exchange(split, lambda _, pieces: add_up(pieces), shards)
-        return leafwise(_joined, *sums.collect())
+            added: Distributed[T] = sums.exchange(
+                split, lambda _, pieces: add_by_key(pieces), shards
+            )
+            return leafwise(_joined, *added.collect())
+        if value_bytes is None and self.tasks > MAX_PARTIAL_SUMS:
+            run = 1 << (self.keys.bit_length() // 2)  # a power of two near the square root
+            tasks = math.ceil(self.keys / run)
+            sums = sums.grouped(lambda key: key // run, add_by_key, tasks)._keyed()
+        return add_by_key(sums.collect())
 
     def to_rows(self, function: Callable[[T], Batches], schema: StructType | str) -> DataFrame:
         read = self.read
 
         def emit(batches: Batches) -> Iterator[pa.RecordBatch]:
+            _freeze_modules()
             for _, value in read(batches):
                 yield from function(value)
 
         return map_batches(self.frame, emit, schema)
 
     def _keyed(self) -> Distributed[tuple[int, T]]:
-        read = self.read
-        return Distributed(self.frame, lambda rows: ((pair[0], pair) for pair in read(rows)))
+        return self.through(lambda pairs: ((pair[0], pair) for pair in pairs))
 
     def _wrapped(self) -> DataFrame:
         return self._keyed().to_rows(_wrap, "key int, pickled binary")
@@ -166,13 +199,21 @@ class Distributed[T]:
 
 def collect_table(table: DataFrame) -> pa.Table | None:
     """A DataFrame as one Arrow table on the driver, or None if it has no rows."""
-    batches = Distributed(table, lambda rows: ((0, batch) for batch in rows)).collect()
+    batches = Distributed(table, 1, 1, lambda rows: ((0, batch) for batch in rows)).collect()
     return pa.Table.from_batches(batches).combine_chunks() if batches else None
 
 
 def spread_table(spark: SparkSession, table: pa.Table, schema: StructType | str) -> DataFrame:
     """An Arrow table as a DataFrame of one partition."""
     return Distributed.numbered(spark, 1).to_rows(lambda _: table.to_batches(), schema)
+
+
+def _freeze_modules() -> None:
+    """A worker collects garbage after every task, and would search all its modules each time."""
+    global _frozen_modules
+    if _frozen_modules != len(sys.modules):
+        _frozen_modules = len(sys.modules)
+        gc.freeze()
 
 
 def _with_tag[U](tag: int, value: U) -> tuple[int, U]:
@@ -185,7 +226,7 @@ def _in_key_order[U](pairs: list[tuple[int, U]]) -> list[U]:
 
 @lru_cache(maxsize=32)
 def _route(spark: SparkSession, tasks: int) -> str:
-    """SQL for a number that Spark's partitioner, which hashes it, sends to task key % tasks.
+    """SQL for a number that Spark's partitioner, which hashes it, sends to task {} % tasks.
 
     Hashing the keys themselves would give some tasks three keys and others none.
     """
@@ -194,7 +235,7 @@ def _route(spark: SparkSession, tasks: int) -> str:
     # Spark answers a query on VALUES as it plans, with no job.
     query = f"SELECT transform(sequence(0, {tried}), n -> pmod(hash(n), {tasks})) FROM VALUES (0)"
     numbers = np.unique(spark.sql(query).collect()[0][0], return_index=True)[1]
-    return f"array({', '.join(map(str, numbers))})[pmod(key, {len(numbers)})]"
+    return f"array({', '.join(map(str, numbers))})[int(pmod({{}}, {len(numbers)}))]"
 
 
 def _shard(value: Any, index: int, count: int) -> Any:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Self
 
 from pyspark.sql import DataFrame, Observation, SparkSession
@@ -30,11 +31,13 @@ class Workspace:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
-        for table, _ in list(self._kept):
-            self.release(table)
-        if self._folder is not None:
-            self._folder.remove()
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        # What broke the job may break the tidying too, and the first failure is the one to report.
+        with suppress(Exception) if failure else nullcontext():
+            for table, _ in list(self._kept):
+                self.release(table)
+            if self._folder is not None:
+                self._folder.remove()
 
     def checkpoint(self, table: DataFrame) -> DataFrame:
         """The same rows, computed once, with no lineage. The next action may do the computing."""

@@ -13,7 +13,8 @@ from pyspark.sql import DataFrame
 from scipy import sparse
 
 from cflib.data.arrays import changes, one_hot, slices_within
-from cflib.engine.distributed import Batches, Distributed, add_up
+from cflib.data.sums import add_up
+from cflib.engine.distributed import Batches, Distributed
 from cflib.ranking.scorer import BATCH_CELLS
 
 
@@ -62,5 +63,5 @@ def _summed(users: DataFrame, function: Callable[[np.ndarray], np.ndarray]) -> n
         if parts := [function(table) for table in tables]:
             yield 0, add_up(parts)
 
-    sums = Distributed(users.select("preferences"), partial_sum).collect()  # one a partition
-    return add_up(sums)
+    sums = Distributed(users.select("preferences"), 1, 1, partial_sum)
+    return add_up(sums.collect())  # one a partition

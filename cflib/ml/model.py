@@ -21,7 +21,6 @@ from cflib.model import Model
 from cflib.models.low_rank.scorer import RatingScorer
 from cflib.options.common import MAX_AUDIENCE, MAX_TOP, AudienceOptions, ListOptions
 from cflib.stages.filters import Filters
-from cflib.stages.grouping import block_count
 from cflib.stages.lists import scored_items
 from cflib.stages.pair_scores import factor_schema, factor_table
 
@@ -166,9 +165,9 @@ class RecommenderModel(
     def _audiences(self, filters: Filters, top: int) -> DataFrame:
         _require_length("numUsers", top, MAX_AUDIENCE)
         training, options = self._training, AudienceOptions(top=top, **self._kind)
-        blocks = training.blocks(training.events), block_count(training.rows)
+        blocks = training.blocks(training.events)
         user_type = training.events.schema["user"].dataType
-        rows = self.fitted.audiences(*blocks, filters, options, user_type)
+        rows = self.fitted.audiences(blocks, filters, options, user_type)
         ranked = F.expr("array_sort(collect_list(struct(rank, user, score)))")
         best = F.transform(ranked, lambda one: F.struct(one["user"], one["score"]))
         shown = scored_items(self.getUserCol(), training.user_type, "rating")

@@ -28,7 +28,7 @@ class Training:
 
     @classmethod
     def of(cls, model: Model, table: DataFrame, options: EventOptions, scratch: str | None) -> Self:
-        events, rows, _ = model.counted_events(table, options)
+        events, _, rows, _ = model.counted_events(table, options)
         user, item = (table.schema[str(name)] for name in (options.user_col, options.item_col))
         return cls(model, events.where("problem = 0"), rows, user.dataType, item.dataType, scratch)
 

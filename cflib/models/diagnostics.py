@@ -41,7 +41,7 @@ def diagnose(histories: Histories, scorer: Scorer, gamma: float) -> dict[str, An
     if len(largest) > 1:
         splits = splits[:, largest]
         sample = histories.sample(SAMPLE_ENTRIES / statistics.liked)
-        pooled, repeats = sample.map(lambda b: pooled_pairs(b, splits)).total(histories.n_blocks)
+        pooled, repeats = sample.map(lambda b: pooled_pairs(b, splits)).total()
         compared, pairs = close_clusters(pooled, repeats, weights[:, largest], splits)
     return requirements(weights, gamma) | {
         "picks_per_user": float(histories.counts.sum() / statistics.users),

@@ -12,12 +12,14 @@ from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.data.statistics import Statistics
 from cflib.data.sums import add_up
+from cflib.engine.distributed import MAX_FAN_OUT
 from cflib.engine.workspace import Workspace
 from cflib.errors import InputError
 from cflib.models.association import Association
 from cflib.models.auto.items import ItemTerms, item_sums
 from cflib.models.auto.links import pruned_product, strongest, two_steps
 from cflib.progress import stage
+from cflib.stages.grouping import in_runs
 from cflib.stages.histories import Histories
 
 # A larger basket is thinned to this many items, and an item's baskets to this many.
@@ -85,7 +87,10 @@ def _direct(baskets: Histories, sums: dict[str, np.ndarray]) -> sparse.csr_array
     selling = ItemTerms.of(sums, follow_time=True).selling
     association = Association.of(sums["parts"], selling, self_pairs=False)
     chances = np.minimum(MOST_BASKETS / np.maximum(sums["in_baskets"], 1), 1).astype(np.float32)
-    most, tasks = int(np.clip(MOST_WEIGHTS // n_items, 10, MOST_PER_ITEM)), min(baskets.n_blocks, 2)
+    most, tasks = (
+        int(np.clip(MOST_WEIGHTS // n_items, 10, MOST_PER_ITEM)),
+        min(baskets.blocks.tasks, MAX_FAN_OUT),
+    )
     if sums["in_baskets"].sum() > TASK_ENTRIES:
         tasks = max(math.ceil(sums["entries"] @ chances / TASK_ENTRIES), tasks)
 
@@ -102,7 +107,9 @@ def _direct(baskets: Histories, sums: dict[str, np.ndarray]) -> sparse.csr_array
         asked, held = (sparse.vstack(part, format="csr") for part in zip(*pieces, strict=True))
         return pruned_product(asked.T.tocsr(), held.astype(np.float32), most, association)
 
-    return add_up(baskets.blocks.exchange(split, scores, tasks).collect())  # within MOST_WEIGHTS
+    return add_up(
+        in_runs(baskets.blocks).exchange(split, scores, tasks).collect()
+    )  # within MOST_WEIGHTS
 
 
 def _smoothed(scores: sparse.csr_array) -> sparse.csr_array:

@@ -1,6 +1,7 @@
 """Users to show, drawn at random or made up, with their lists and the reasons for them."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -21,8 +22,8 @@ from cflib.report.clusters import Clusters
 # These two bound what the sample takes of the driver's memory.
 USERS = 4000
 ENTRIES = 200_000
-# A log has one block or a multiple of four, and with few users any one of them may be empty.
-BLOCKS = 4
+# With few users, any one block may be empty.
+MOST_BLOCKS = 8
 # The driver ranks users until it has done this much work, counted in scores.
 RANKED_SCORES = 4_000_000
 SCORES_PER_INTERACTION = 100
@@ -38,10 +39,9 @@ MADE_UP_HISTORY = 3
 
 def sample_users(blocks: Distributed[Block], statistics: Statistics) -> Block:
     """The first users of the stored blocks, whose order is random. One Spark action."""
-    read = 1 if statistics.users >= BLOCKS * USERS else BLOCKS
+    read = min(math.ceil(blocks.keys * USERS / max(statistics.users, 1)), MOST_BLOCKS)
     parts = blocks.keys_below(read).map(first_users).collect()  # each within USERS and ENTRIES
-    ids = pa.concat_arrays([part.users for part in parts])
-    return first_users(replace(Block.joined(parts), users=ids))
+    return first_users(Block.joined(parts, with_ids=True))
 
 
 def first_users(block: Block) -> Block:

@@ -12,9 +12,10 @@ from scipy import sparse
 
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
-from cflib.engine.distributed import Distributed
+from cflib.engine.distributed import MAX_FAN_OUT, Distributed
 from cflib.ranking.audience import Activity, Audiences
 from cflib.ranking.top_n import best_per_row
+from cflib.stages.grouping import in_runs
 
 # Activity is learnt on about this many entries, in histories cut to this length.
 SAMPLE_ENTRIES = 1_000_000
@@ -26,13 +27,12 @@ Piece = tuple[np.ndarray, pa.Array, np.ndarray]  # items, users, scores
 
 def audience_rows(
     blocks: Distributed[Block],
-    n_blocks: int,
     audiences: Audiences,
     catalogue: Catalogue,
     user_type: T.DataType,
 ) -> DataFrame:
-    """Out: item, user, rank (from 1), score. Only `top` rows an item leave each block."""
-    top, repeats = audiences.top, audiences.repeats
+    """Out: item, user, rank (from 1), score. Only `top` rows an item leave each task."""
+    top, repeats, n_blocks = audiences.top, audiences.repeats, blocks.keys
 
     def first_users(block: Block) -> Block:
         users = np.flatnonzero(block.starts[:-1] <= SAMPLE_ENTRIES // n_blocks)
@@ -43,7 +43,8 @@ def audience_rows(
         activity = sample.gather(lambda parts: Activity.of(Block.joined(parts), repeats))
         audiences = replace(audiences, activity=activity)
     asked = int(audiences.eligible.sum())
-    tasks = max(min(math.ceil(asked * top * n_blocks / TASK_ROWS), asked, 16 * n_blocks), 1)
+    most = min(asked, 16 * blocks.tasks, MAX_FAN_OUT)
+    tasks = max(min(math.ceil(asked * top * blocks.tasks / TASK_ROWS), most), 1)
     ends = np.array(audiences.scorer.score_range, np.float32)
     schema = T.StructType().add("item", catalogue.id_type).add("user", user_type)
     schema.add("rank", "integer").add("score", "float")
@@ -64,4 +65,4 @@ def audience_rows(
         columns = [*ids, best.ranks.astype(np.int32), best.scores.clip(*ends)]
         return pa.record_batch(columns, schema.names)
 
-    return blocks.exchange(split, merged, tasks).to_rows(lambda batch: [batch], schema)
+    return in_runs(blocks).exchange(split, merged, tasks).to_rows(lambda batch: [batch], schema)

@@ -1,4 +1,4 @@
-"""The first scan of a log: item counts, and the rows that are dropped."""
+"""Item counts, and the rows that are dropped."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,8 +15,10 @@ from cflib.data.descriptions import Descriptions
 from cflib.data.span import mixed_units
 from cflib.data.statistics import Statistics
 from cflib.engine.distributed import collect_table
+from cflib.engine.workspace import Workspace
 from cflib.errors import InputError
 from cflib.lake.cleaning.events import PROBLEMS, columns_used, has_dates, in_units, unused_types
+from cflib.stages.scan import TOTALS, Scan
 
 # The driver and every worker hold a few arrays with a value for each item.
 MAX_ITEMS = 5_000_000
@@ -27,6 +29,7 @@ class CountedEvents:
     """Clean events, and what one scan of them finds."""
 
     events: DataFrame  # with counts in units of `count_unit`
+    scan: Scan | None  # of just these events
     catalogue: Catalogue
     counts: np.ndarray  # (items,) float64 selections, before any refund
     rows: int  # usable rows
@@ -41,23 +44,16 @@ class CountedEvents:
         return self.catalogue if self.described is None else self.described[0]
 
 
-def item_counts(events: DataFrame) -> DataFrame:
-    """In: item, problem, and perhaps count.
-
-    Out: item, problem, rows, picks, largest (count); one row for each item and problem.
-    """
-    counted = "count" in events.columns
-    picks = "sum(double(greatest(count, 0)))" if counted else "double(count(*))"
-    largest = "max(count)" if counted else "1"
-    grouped = events.groupBy(F.expr("if(problem = 0, item, NULL) AS item"), "problem")
-    totals = ("count(*) AS rows", f"{picks} AS picks", f"{largest} AS largest")
-    return grouped.agg(*map(F.expr, totals))
+def item_counts(totals: DataFrame) -> DataFrame:
+    """In and out: item, problem, rows, picks, largest. Out has one row an item and problem."""
+    sums = (F.expr(f"{join}({name}) AS {name}") for name, join in TOTALS.items())
+    return totals.groupBy("item", "problem").agg(*sums)
 
 
-def count_items(events: DataFrame) -> CountedEvents:
+def count_items(events: DataFrame, workspace: Workspace) -> CountedEvents:
     """Count items and dropped rows. The driver receives one row an item."""
-    most_rows = MAX_ITEMS + len(PROBLEMS)
-    table = collect_table(item_counts(events).limit(most_rows))
+    scan, most_rows = Scan.of(events, workspace), MAX_ITEMS + len(PROBLEMS)
+    table = collect_table(item_counts(scan.totals).limit(most_rows))
     if table is None:
         raise no_usable_rows({})
     by_problem = table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
@@ -75,7 +71,9 @@ def count_items(events: DataFrame) -> CountedEvents:
     largest = pc.max(table["largest"]).as_py()
     unit = largest if 0 < largest < 1 else 1.0
     counts = table["picks"].to_numpy()
-    return CountedEvents(in_units(events, unit), catalogue, counts, rows, dropped, unit)
+    # The scan holds the counts as they came.
+    kept = scan if unit == 1 else None
+    return CountedEvents(in_units(events, unit), kept, catalogue, counts, rows, dropped, unit)
 
 
 def described(events: DataFrame, statistics: Statistics) -> dict[str, Any]:
@@ -98,10 +96,11 @@ def described(events: DataFrame, statistics: Statistics) -> dict[str, Any]:
     return found
 
 
-def count_rows(events: DataFrame) -> tuple[int, dict[str, int]]:
+def count_rows(events: DataFrame, scan: Scan | None = None) -> tuple[int, dict[str, int]]:
     """The usable rows, and the others by reason."""
-    by_problem = events.groupBy("problem").count().collect()  # one row a reason
-    return _usable_and_dropped({row["problem"]: row["count"] for row in by_problem})
+    totals = scan.totals if scan else events.selectExpr("problem", "1 AS rows")
+    by_problem = totals.groupBy("problem").sum("rows").collect()  # one row a reason
+    return _usable_and_dropped({row[0]: row[1] for row in by_problem})
 
 
 def no_usable_rows(dropped: dict[str, int]) -> InputError:

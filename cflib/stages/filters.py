@@ -22,6 +22,7 @@ from cflib.options.common import KindOptions
 from cflib.options.events import EventOptions
 from cflib.ranking.rules import GroupRule, compressed
 from cflib.stages.grouping import block_count, group_by_user
+from cflib.stages.scan import Scan
 from cflib.stages.user_rules import Side, with_sides
 
 # Every executor holds each group's items. A rule that needs more belongs in a table by user.
@@ -121,22 +122,26 @@ class Filters:
         return next((side for side in self.sides if side.role in ("users", "allow")), None)
 
     def histories(
-        self, events: DataFrame, catalogue: Catalogue, rows: int, seed: int
-    ) -> tuple[Distributed[Block], int]:
-        """Those of the users who get lists, with their rules; and the number of blocks."""
-        if (chosen := self.chosen_users) is not None and chosen.size <= FEW_USERS:
+        self,
+        events: DataFrame,
+        catalogue: Catalogue,
+        rows: int,
+        seed: int,
+        scan: Scan | None = None,
+    ) -> Distributed[Block]:
+        """Those of the users who get lists, with their rules."""
+        if not scan and (chosen := self.chosen_users) is not None and chosen.size <= FEW_USERS:
             events = events.join(F.broadcast(chosen.rows.select("user")), "user", "left_semi")
-        blocks = group_by_user(events, catalogue, rows, seed)
-        return self.applied(blocks, block_count(rows), events, len(catalogue), seed)
+        blocks = group_by_user(events, catalogue, rows, seed, scan)
+        return self.applied(blocks, events, len(catalogue), seed)
 
     def applied(
-        self, blocks: Distributed[Block], n_blocks: int, events: DataFrame, n_items: int, seed: int
-    ) -> tuple[Distributed[Block], int]:
+        self, blocks: Distributed[Block], events: DataFrame, n_items: int, seed: int
+    ) -> Distributed[Block]:
         """The same, from histories that are already grouped."""
-        if not self.sides:
-            return blocks, n_blocks
-        n_blocks = max(n_blocks, block_count(sum(side.size for side in self.sides)))
-        return with_sides(blocks, self.sides, n_blocks, events.columns, n_items, seed), n_blocks
+        return (
+            with_sides(blocks, self.sides, events.columns, n_items, seed) if self.sides else blocks
+        )
 
 
 def _each(given: Tables) -> list[Any]:

@@ -17,15 +17,19 @@ from cflib.data.item_counts import ItemCounts
 from cflib.data.splits import Rule
 from cflib.data.statistics import Statistics
 from cflib.engine.distributed import Distributed
+from cflib.engine.tasks import power_of_two, task_count
 from cflib.engine.workspace import Workspace
 from cflib.progress import stage
-from cflib.stages.grouping import block_count, group_by_user
+from cflib.stages.grouping import TASK_EVENTS, group_by_user
+from cflib.stages.scan import Scan
+
+# With so many entries for each item, a block's own work outweighs that of its sums by item.
+COARSE_ENTRIES_PER_ITEM = 25
 
 
 @dataclass(frozen=True)
 class Histories:
     blocks: Distributed[Block]
-    n_blocks: int
     catalogue: Catalogue
     user_type: DataType
     counts: np.ndarray  # (items,) selections in these histories
@@ -43,16 +47,16 @@ class Histories:
         workspace: Workspace,
         seed: int,
         step: str = "Group histories",
+        scan: Scan | None = None,
     ) -> Self:
         """Group about `rows` clean events by user, keep the blocks, and count what they hold."""
-        blocks = group_by_user(events, catalogue, rows, seed)
-        return cls.stored(blocks, block_count(rows), events, catalogue, workspace, step)
+        blocks = group_by_user(events, catalogue, rows, seed, scan)
+        return cls.stored(blocks, events, catalogue, workspace, step)
 
     @classmethod
     def stored(
         cls,
         blocks: Distributed[Block],
-        n_blocks: int,
         events: DataFrame,
         catalogue: Catalogue,
         workspace: Workspace,
@@ -60,19 +64,28 @@ class Histories:
     ) -> Self:
         with stage(step):
             blocks = blocks.checkpointed(workspace)
-            counted = _counted(blocks, n_blocks)
+            counted = _counted(blocks)
         user_type = events.schema["user"].dataType
-        return cls(blocks, n_blocks, catalogue, user_type, workspace=workspace, **counted)
+        return cls(blocks, catalogue, user_type, workspace=workspace, **counted)
 
     def total[T](self, function: Callable[[Block], T]) -> T:
         """One pass: the sum of `function` over the blocks."""
-        return self.blocks.map(function).total(self.n_blocks)
+        return self.blocks.map(function).total()
+
+    def coarse(self, blocks: Distributed[Block]) -> Distributed[Block]:
+        """Some of these blocks in larger ones, for passes that make a long row for each item."""
+        size = self.statistics.entries / self.blocks.keys + 1
+        wanted = min(COARSE_ENTRIES_PER_ITEM * len(self.counts), TASK_EVENTS / 2)
+        run = power_of_two(wanted / size)
+        count = power_of_two(blocks.keys / run)
+        tasks = task_count(self.workspace.spark, count, size * blocks.keys / (4 * TASK_EVENTS))
+        return blocks.grouped(lambda key: key // run, Block.joined, tasks, count // tasks)
 
     def sample(self, share: float) -> Distributed[Block]:
         """A seeded random share of the users. A larger share holds every smaller one."""
         if share >= 1:
             return self.blocks
-        first = self.blocks.keys_below(math.ceil(share * self.n_blocks))
+        first = self.blocks.keys_below(math.ceil(share * self.blocks.keys))
         return first.map(lambda block: block.take(np.flatnonzero(uniform(block.keys) < share)))
 
     def timeless(self) -> Self:
@@ -85,24 +98,26 @@ class Histories:
     def without(self, held_out: Rule) -> Self:
         """The histories less some entries, counted anew so that nothing held out can leak."""
         blocks = self.blocks.map(lambda block: block.where(~held_out(block)))
-        return self._recounted(blocks, self.n_blocks)
+        return self._recounted(blocks)
 
     def cut_to(self, interactions: float) -> Self:
         """As few blocks as hold this many picks, as a log of its own: a random part of users."""
-        most = min(int(self.statistics.interactions / interactions), self.n_blocks)
-        parts = next((n for n in range(most, 1, -1) if self.n_blocks % n == 0), 1)
-        if parts == 1:
+        count = self.blocks.keys
+        kept = math.ceil(count * interactions / max(self.statistics.interactions, 1))
+        if kept > count // 2:
             return self
-        first = self.blocks.keys_below(self.n_blocks // parts)
         # Samples are drawn by key, so the keys must again fill their whole range.
-        spread = first.map(lambda block: replace(block, keys=block.keys * np.uint64(parts)))
-        return self._recounted(spread, self.n_blocks // parts)
+        first = self.blocks.keys_below(kept)
+        return self._recounted(
+            first.map(lambda b: replace(b, keys=b.keys // np.uint64(kept) * np.uint64(count)))
+        )
 
-    def _recounted(self, blocks: Distributed[Block], n_blocks: int) -> Self:
-        return replace(self, blocks=blocks, n_blocks=n_blocks, **_counted(blocks, n_blocks))
+    def _recounted(self, blocks: Distributed[Block]) -> Self:
+        return replace(self, blocks=blocks, **_counted(blocks))
 
 
-def _counted(blocks: Distributed[Block], n_blocks: int) -> dict[str, Any]:
+def _counted(blocks: Distributed[Block]) -> dict[str, Any]:
+    n_blocks = blocks.keys
     both = blocks.map(lambda block: (ItemCounts.of(block), Statistics.of(block, n_blocks)))
-    items, statistics = both.total(n_blocks)
+    items, statistics = both.total()
     return {"counts": items.counts, "ceilings": items.ceilings, "statistics": statistics}

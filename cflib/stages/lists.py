@@ -14,14 +14,16 @@ from cflib.data.arrays import slices_within, starts_of
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Distributed
+from cflib.engine.tasks import width
 from cflib.options.common import ListOptions
 from cflib.ranking.listing import rank_users
 from cflib.ranking.rules import NO_RULES, Rules
 from cflib.ranking.scorer import BATCH_CELLS, Scorer
 from cflib.ranking.top_n import Lists, best_per_row, best_reasons
 
-# Enough to repay the cost of sending the model to a task.
+# A task lists for at most so many items, and for enough to repay sending the model to it.
 SIMILAR_ITEMS_PER_TASK = 50_000
+LEAST_ITEMS_PER_TASK = 10_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class ListMaker:
     def of_single_items(self, spark: SparkSession) -> DataFrame:
         """The list of someone who has picked that one item. Out: item, similar, rank, score."""
         ids, n_items = self.catalogue.ids, len(self.catalogue)
-        tasks = math.ceil(n_items / SIMILAR_ITEMS_PER_TASK)
+        spread = min(width(spark), n_items // LEAST_ITEMS_PER_TASK)
+        tasks = max(math.ceil(n_items / SIMILAR_ITEMS_PER_TASK), spread)
 
         def block(task: int) -> Block:
             items = np.arange(task, n_items, tasks)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
@@ -13,7 +12,7 @@ from cflib.data.arrays import uniform
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Distributed
-from cflib.stages.grouping import empty_block, group_by_user
+from cflib.stages.grouping import block_count, empty_block, group_by_user, tasks_for
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,6 @@ class Side:
 def with_sides(
     histories: Distributed[Block],
     sides: list[Side],
-    n_blocks: int,
     columns: list[str],
     n_items: int,
     seed: int,
@@ -44,6 +42,10 @@ def with_sides(
         for s in sides
     ]
 
+    size = sum(side.size for side in sides)
+    n_blocks = max(histories.keys, block_count(size))
+    tasks = max(histories.tasks, tasks_for(histories.frame.sparkSession, size))
+
     def split(tagged: tuple[int, Block]) -> Iterator[tuple[int, tuple[int, Block]]]:
         source, block = tagged
         owners = (uniform(block.keys) * n_blocks).astype(np.int64)
@@ -54,7 +56,7 @@ def with_sides(
     def joined(_: int, pieces: list[tuple[int, Block]]) -> Block:
         parts = [[b for source, b in pieces if source == n] for n in range(len(roles) + 1)]
         nobody = replace(empty_block(columns, n_items), users=pieces[0][1].users[:0])
-        blocks = [_whole(part) if part else nobody for part in parts]
+        blocks = [Block.joined(part, with_ids=True) if part else nobody for part in parts]
         lead = blocks[leads[0] if leads else 0]
         history, *rules = (_for_users(block, lead) for block in blocks)
         of = {role: [b for b, r in zip(rules, roles, strict=True) if r == role] for role in roles}
@@ -63,18 +65,16 @@ def with_sides(
         ]
         return replace(
             history,
-            offers=reduce(_in_both, map(_items_only, of["allow"])) if "allow" in of else None,
-            denied=reduce(Block.with_unliked, map(_items_only, of["deny"]))
+            offers=reduce(_in_both, map(Block.bare, of["allow"])) if "allow" in of else None,
+            denied=reduce(Block.with_unliked, map(Block.bare, of["deny"]))
             if "deny" in of
             else None,
             groups=np.column_stack(groups) if groups else None,
         )
 
-    return Distributed.tagged([histories, *grouped]).exchange(split, joined, n_blocks)
-
-
-def _whole(parts: list[Block]) -> Block:
-    return replace(Block.joined(parts), users=pa.concat_arrays([part.users for part in parts]))
+    return Distributed.tagged([histories, *grouped]).exchange(
+        split, joined, tasks, n_blocks // tasks
+    )
 
 
 def _for_users(block: Block, lead: Block) -> Block:
@@ -83,10 +83,6 @@ def _for_users(block: Block, lead: Block) -> Block:
     starts, keys = np.append(block.starts, block.starts[-1]), np.append(block.keys, np.uint64(0))
     found = replace(block, users=None, keys=keys, starts=starts).take(rows)
     return replace(found, users=lead.users, keys=lead.keys)
-
-
-def _items_only(block: Block) -> Block:
-    return Block(None, block.keys, block.starts, block.items, block.counts, block.n_items)
 
 
 def _in_both(first: Block, second: Block) -> Block:

@@ -7,4 +7,4 @@ from cflib.engine.distributed import Distributed
 def test_a_large_closure_reaches_the_executors(spark):
     large = np.random.default_rng(0).integers(0, 256, 2 * shipping.MAX_INLINE_BYTES, np.uint8)
     sums = Distributed.numbered(spark, 2).map(lambda half: int(large[half::2].sum()))
-    assert sums.total(2) == large.sum()
+    assert sums.total() == large.sum()

@@ -1,12 +1,20 @@
+from contextlib import contextmanager
+
 import numpy as np
+import pytest
 
-from cflib.models.auto import validation
+import cflib
+from cflib.engine import tasks
+from cflib.models.auto import item_blocks, validation
 from cflib.pipeline import ListPipeline
+from cflib.stages import grouping
 
 
+@contextmanager
 def histories_of(table, **options):
     pipeline = ListPipeline.pick(options)
-    return pipeline.group(pipeline.count(table))
+    with pipeline.workspace(table) as workspace:
+        yield pipeline.group(pipeline.count(table, workspace), workspace)
 
 
 def test_a_part_of_the_users_is_counted_and_sampled_as_a_log_of_its_own(spark):
@@ -48,4 +56,43 @@ def test_a_part_with_too_few_returning_users_gives_way_to_the_whole_log(spark, m
     monkeypatch.setattr(validation, "MIN_RETURNING_USERS", 30)
     with histories_of(table) as histories:
         chosen = validation.choose_validation(histories, None)
-        assert (chosen.split, len(chosen.cases), chosen.inner.n_blocks) == ("time", 40, 4)
+        assert (chosen.split, len(chosen.cases), chosen.inner.blocks.keys) == ("time", 40, 4)
+
+
+def test_relayed_events_make_the_same_blocks(spark, monkeypatch):
+    table = spark.range(0, 30_000, 1, 3).selectExpr("id % 4001 AS user", "id % 7 AS item")
+    monkeypatch.setattr(tasks, "width", lambda _: 4)
+
+    def blocks():
+        with histories_of(table) as histories:
+            assert histories.blocks.frame.rdd.getNumPartitions() == 4
+            found = histories.blocks.collect()
+        return [(b.users.to_pylist(), b.starts.tolist(), b.items.tolist()) for b in found]
+
+    direct = blocks()
+    monkeypatch.setattr(grouping, "MAX_FAN_OUT", 2)
+    assert blocks() == direct
+
+
+@pytest.mark.parametrize(
+    ("cores", "least", "wanted"), [(1, 1, 1), (2, 5, 8), (6, 1, 16), (64, 8, 64), (500, 8, 64)]
+)
+def test_tasks_follow_the_cores_up_to_the_blocks(monkeypatch, cores, least, wanted):
+    monkeypatch.setattr(tasks, "width", lambda _: cores)
+    assert tasks.task_count(None, 64, least) == wanted
+
+
+@pytest.mark.parametrize("model", ["clusters", pytest.param("auto", marks=pytest.mark.full)])
+def test_lists_are_the_same_on_one_core_and_on_many(spark, monkeypatch, model):
+    monkeypatch.setattr(item_blocks, "ONE_BLOCK", 100)
+    monkeypatch.setattr(item_blocks, "CORE_SIZES", (15, 15))
+    monkeypatch.setattr(grouping, "SMALL_BLOCK", 3000)
+    item = "(id % 3000 % 100 * 3 + pmod(hash(id), 9)) % 300"
+    table = spark.range(21_000).selectExpr("id % 3000 AS user", f"{item} AS item", "id AS time")
+    found = []
+    for cores in (1, 16):
+        monkeypatch.setattr(tasks, "width", lambda _, cores=cores: cores)
+        monkeypatch.setattr(item_blocks, "width", tasks.width)
+        found.append(sorted(cflib.fit(table, model).recommend(table, 3).collect()))
+    assert len(found[0]) == 9000
+    assert found[0] == found[1]

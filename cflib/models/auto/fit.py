@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from cflib.data.sums import add_up
 from cflib.engine.distributed import Distributed
 from cflib.models import Fitted
 from cflib.models.auto.choosing import Parts, Tuned, choose
@@ -22,7 +22,7 @@ from cflib.models.auto.scorer import Blend, WithColdUsers
 from cflib.models.auto.terms import ItemSide, WeightTerms
 from cflib.models.auto.validation import Validation, choose_validation
 from cflib.models.baselines import target_counts
-from cflib.models.clusters.fit import find_clusters
+from cflib.models.clusters.fit import find_clusters, with_every_item
 from cflib.models.clusters.scorer import ClusterModel
 from cflib.options.models import ModelOptions
 from cflib.progress import stage
@@ -31,8 +31,10 @@ from cflib.stages.histories import Histories
 
 # A trial that misses less of the log than this is kept as the final fit.
 REFIT_SHARE = 0.01
-# Clusters are one term among many, so a blend keeps the trial's up to here.
+# Clusters are one term among many, so a blend keeps the trial's up to here. It then places the
+# items anew, and where events are scarce also refines the clusters.
 RECLUSTER_SHARE = 0.05
+SCARCE_LOG = 500_000
 # Where the clusters explain the pair counts to within this, B is not even solved. Small logs
 # always try it: there it is cheap, and noise can hide what it would add.
 MIN_UNEXPLAINED = 0.02
@@ -59,7 +61,7 @@ def fit_auto(histories: Histories, options: ModelOptions) -> Fitted:
     with stage("Split for validation"):
         validation = choose_validation(histories, options.split)
     seed, per_item = options.seed, weights_per_item(histories)
-    cluster_model, unexplained = find_clusters(validation.inner, seed)
+    cluster_model, unexplained = find_clusters(validation.inner, seed, everyone=validation.everyone)
     trial = ItemFit(validation.inner, _item_terms(validation.inner, validation), cluster_model)
     final = _on_all_events(trial, histories, validation, seed)
 
@@ -99,10 +101,17 @@ def _on_all_events(
 ) -> ItemFit:
     if validation.missed <= REFIT_SHARE:
         return trial
-    cluster_model = trial.cluster_model
-    if validation.missed > RECLUSTER_SHARE:
-        cluster_model, _ = find_clusters(histories, seed, start=cluster_model)
-    return ItemFit(histories, _item_terms(histories, validation), cluster_model)
+    clusters = trial.cluster_model
+    if _refines_again(histories, validation):
+        clusters, _ = find_clusters(histories, seed, start=clusters)
+    elif validation.missed > RECLUSTER_SHARE:
+        labels = np.where(clusters.confidence > 0, clusters.labels, -1)
+        clusters = with_every_item(histories, labels, clusters.inverse_concentration)
+    return ItemFit(histories, _item_terms(histories, validation), clusters)
+
+
+def _refines_again(histories: Histories, validation: Validation) -> bool:
+    return validation.missed > RECLUSTER_SHARE and histories.statistics.interactions < SCARCE_LOG
 
 
 def _may_gain_by_weights(trial: ItemFit, unexplained: float) -> bool:
@@ -152,7 +161,7 @@ def _tuning(
 
 def _clusters_alone(final: ItemFit, validation: Validation, seed: int) -> Scorer:
     cluster_model = final.cluster_model
-    if REFIT_SHARE < validation.missed <= RECLUSTER_SHARE:
+    if validation.missed > REFIT_SHARE and not _refines_again(final.histories, validation):
         cluster_model, _ = find_clusters(final.histories, seed, start=cluster_model)
     if not final.histories.statistics.has_clock:
         return cluster_model
@@ -166,20 +175,29 @@ def _blend(
 ) -> Scorer:
     items, setting = final.items, tuned.setting
 
+    needs_near = "two_steps" in tuned.used or final.histories.descriptions is not None
+
     def mix(part: Solved) -> tuple:
         weights = WeightTerms.of(part, items)
         matrices = weights.matrix(setting), part.similar_items(len(items.users))
-        return (*matrices, weights.neighbours()), (part.items, part.leverage)
+        near = weights.neighbours() if needs_near else sparse.csr_array(matrices[0].shape)
+        # As cells, so that a task's part does not take a number for every item.
+        return [matrix.tocoo() for matrix in (*matrices, near)], (part.items, part.leverage)
 
     pieces = solved.map(mix).collect()  # within B's budget
     matrices, leverages = map(list, zip(*pieces, strict=True))
-    weights, similar, near = add_up(matrices)
+    weights, similar, near = map(_summed, zip(*matrices, strict=True))
     parts = _parts(final, leverages, per_item, validation, tuned.needs_transitions)
     scorer = tuned.scorer(parts, weights, near, similar)
     if (described := parts.descriptions) is None or described.n_items == len(parts.counts):
         return scorer
     content = parts.content(near) or Content.unweighted(described)
     return with_new_items(scorer, near, content, validation.cases)
+
+
+def _summed(parts: tuple[sparse.coo_array, ...]) -> sparse.csr_array:
+    values, *places = map(np.concatenate, zip(*((p.data, *p.coords) for p in parts), strict=True))
+    return sparse.csr_array((values, tuple(places)), parts[0].shape)
 
 
 def _first_stage(scorer: Scorer) -> Blend:

@@ -8,13 +8,15 @@ from scipy import sparse
 
 from cflib.data.arrays import run_numbers, uniform
 from cflib.data.block import Block
-from cflib.engine.distributed import Distributed
+from cflib.engine.distributed import MAX_FAN_OUT, Distributed
+from cflib.engine.tasks import width
 from cflib.models.auto import layout
 from cflib.models.auto.ease import Solved, solve_block
 from cflib.models.auto.history import distinct_interactions, scaled_by_length
 from cflib.models.auto.items import ItemTerms
 from cflib.models.auto.layout import ItemBlock
 from cflib.models.clusters.scorer import ClusterModel
+from cflib.stages.grouping import in_runs
 from cflib.stages.histories import Histories
 
 # A catalogue this small is solved whole. A larger one is cut into cores, each solved with a halo
@@ -49,12 +51,8 @@ def plan_blocks(
         return [(np.arange(n_items, dtype=np.int32), n_items)]
     size = int(np.clip(math.sqrt(SOLVER_WORK / n_items), *CORE_SIZES))
     sampled = min(LAYOUT_ENTRIES * n_items, TASK_ENTRIES)
-    sample = histories.sample(sampled / histories.statistics.interactions).map(
-        layout.short_histories
-    )
-    links = sample.map(lambda interactions: layout.cluster_links(interactions, labels)).total(
-        histories.n_blocks
-    )
+    sample = histories.sample(sampled / histories.statistics.interactions)
+    links = sample.map(lambda b: layout.cluster_links(layout.short_histories(b), labels)).total()
     places = layout.chain(links)[labels]
     line = np.argsort(places, kind="stable").astype(np.int32)
     clusters = np.split(line, np.flatnonzero(np.diff(places[line])) + 1)
@@ -72,10 +70,10 @@ def plan_blocks(
     core_of = np.empty(n_items, np.int32)
     core_of[line] = run_numbers(np.array([len(core) for core in cores]))
     users = items.users
-    close = sample.map(
-        lambda interactions: layout.closeness(interactions, core_of, users, 4 * size)
+    close = histories.coarse(sample).map(
+        lambda block: layout.closeness(layout.short_histories(block), core_of, users, 4 * size)
     )
-    return layout.blocks_around(close.total(histories.n_blocks), core_of, users, size)
+    return layout.blocks_around(close.total(), core_of, users, size)
 
 
 def solve_blocks(
@@ -121,13 +119,18 @@ def _with_rows[T](
 
     Neighbouring groups share a task, and each task's results are joined.
     """
-    tasks = min(len(groups), max(8, min(histories.n_blocks, len(groups) // 4)))
-    numbers = np.array_split(np.arange(len(groups)), tasks)
-    wanted = [np.unique(np.concatenate([groups[number] for number in part])) for part in numbers]
-    shares = [min(1.0, TASK_ENTRIES / float(items.users[rows].sum())) for rows in wanted]
+    # The data alone says which groups share a sample, and the cluster how many tasks share those.
+    count = min(len(groups), max(8, min(histories.blocks.keys // 8, len(groups) // 4, MAX_FAN_OUT)))
+    cuts = min(width(histories.workspace.spark), MAX_FAN_OUT) // count
+    numbers, shares = list[np.ndarray](), list[float]()
+    for bundle in np.array_split(np.arange(len(groups)), count):
+        picks = float(items.users[_items_of(groups, bundle)].sum())
+        numbers += np.array_split(bundle, np.clip(cuts, 1, len(bundle)))
+        shares += [min(1.0, TASK_ENTRIES / picks)] * (len(numbers) - len(shares))
+    wanted = [_items_of(groups, part) for part in numbers]
 
     def split(block: Block) -> Iterator[tuple[int, sparse.csr_array]]:
-        by_item = scaled_by_length(distinct_interactions(block), -0.25).T.tocsr()
+        by_item = scaled_by_length(block, -0.25).T.tocsr()
         for task, (rows, share) in enumerate(zip(wanted, shares, strict=True)):
             # Users are in key order, so a sample is the first few columns.
             sampled = int(np.searchsorted(uniform(block.keys), share))
@@ -139,4 +142,10 @@ def _with_rows[T](
         rows = ((number, np.searchsorted(wanted[task], groups[number])) for number in numbers[task])
         return join([work(int(number), table[part], shares[task]) for number, part in rows])
 
-    return histories.sample(max(shares)).exchange(split, combine, tasks)
+    return in_runs(
+        histories.sample(max(shares)).map(lambda b: distinct_interactions(b.bare()))
+    ).exchange(split, combine, len(numbers))
+
+
+def _items_of(groups: list[np.ndarray], numbers: np.ndarray) -> np.ndarray:
+    return np.unique(np.concatenate([groups[number] for number in numbers]))

@@ -1,6 +1,7 @@
 """Putting the items in a line on which related ones lie close, to be cut into blocks."""
 
 import warnings
+from collections import deque
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,10 @@ from cflib.ranking.top_n import best_per_row
 
 # Closeness costs the square of a history, and a rough answer will do.
 MAX_LAYOUT_HISTORY = 100
+# Clusters are chained by so many links in all, or so many each, of the last few in the line.
+CLUSTER_LINKS = 200_000
+LEAST_CLUSTER_LINKS = 10
+REMEMBERED = 8
 # A cut makes at most this many groups, which bounds the eigenvectors that it needs.
 MAX_GROUPS = 24
 # The last eigenvectors converge worst, so a few more are found than there are groups.
@@ -37,22 +42,33 @@ ItemBlock = tuple[np.ndarray, int]
 
 def short_histories(block: Block) -> sparse.csr_array:
     """Users x items, scaled so that XᵀX gives each user the weight of one over their length."""
-    return scaled_by_length(distinct_interactions(block).bounded(MAX_LAYOUT_HISTORY), -0.5)
+    return scaled_by_length(distinct_interactions(block.bare()).bounded(MAX_LAYOUT_HISTORY), -0.5)
 
 
-def cluster_links(interactions: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    by_cluster = interactions @ one_hot(labels, labels.max() + 1)
-    return (by_cluster.T.tocsr() @ by_cluster).toarray()
+def cluster_links(interactions: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
+    """Clusters x clusters co-occurrences. Of many clusters, only each one's strongest."""
+    by_cluster = (interactions @ one_hot(labels, labels.max() + 1)).tocsr()
+    most = max(CLUSTER_LINKS // by_cluster.shape[1], LEAST_CLUSTER_LINKS)
+    return strongest(by_cluster.T.tocsr() @ by_cluster, most)
 
 
-def chain(links: np.ndarray) -> np.ndarray:
+def chain(links: sparse.csr_array) -> np.ndarray:
     """Each cluster's place in a line: next comes the cluster that is closest to the last few."""
     mass = links.sum(axis=1, dtype=np.float64) + 1e-9
     places, pull = np.full(len(mass), -1), np.zeros(len(mass))
+    heaviest, recent = iter(np.argsort(-mass, kind="stable")), deque[np.ndarray](maxlen=REMEMBERED)
+    near = np.empty(0, np.int32)
     for place in range(len(mass)):
-        cluster = np.argmax(np.where(places < 0, pull / mass + 1e-15 * mass, -1))
-        places[cluster] = place
-        pull = 0.8 * pull + links[cluster] / mass[cluster]
+        near = near[places[near] < 0]
+        if len(near):
+            cluster = near[np.argmax(pull[near] / mass[near])]
+        else:
+            cluster = next(cluster for cluster in heaviest if places[cluster] < 0)
+        places[cluster], row = place, slice(*links.indptr[cluster : cluster + 2])
+        pull[near] *= 0.8
+        pull[links.indices[row]] += links.data[row] / mass[cluster]
+        recent.append(links.indices[row])
+        near = np.concatenate(recent)
     return places
 
 

@@ -99,6 +99,8 @@ class Blend(LogitScorer):
         if caps is not None:  # the head may be all of a few categories
             varied, _ = popular.first(top, np.array([VARIED_SPARE]))
             caps = caps.times(max(depth // top, 1))
+        if not self.affinity.any():
+            best, sizes = best[:0], 0 * sizes
         cuts = np.minimum(head * 2 ** np.arange(20), len(popular.items))
         catalogue, links = (clusters.labels, self._terms, eligible.copy()), arrays_of(self.links)
         heads = starts_of(sizes), best, np.append(varied, popular.items)

@@ -167,9 +167,12 @@ class ItemSide:
         """Each term's part of the evidence, and of the correction, as `Blend` would add it."""
         clusters, pairs = self.cluster_model, history.pairs
         confident = pairs.matrix(clusters.confidence[pairs.items] * history.strengths)
-        by_cluster = (confident @ clusters.members).toarray()
+        by_cluster = (confident @ clusters.members).sorted_indices()
         n = np.maximum(history.lengths, 1).astype(np.float32)[:, None]
-        in_cluster = np.take_along_axis(by_cluster, clusters.labels[candidates], axis=1)
+        users = np.repeat(np.arange(len(history)), candidates.shape[1])
+        in_cluster = by_cluster[users, clusters.labels[candidates].ravel()].reshape(
+            candidates.shape
+        )
         inner = {"base": n**-0.25, "growth": n**0.25 - n**-0.25, "affinity": in_cluster * n**-0.25}
 
         def of(factors: Terms) -> Terms:

@@ -117,6 +117,7 @@ class Validation:
     cases: Cases
     # How much of the log a fit on `inner` misses. The latest events count as all, however few.
     missed: float
+    everyone: Histories | None = None  # all users but for the held-out entries, if `inner` has few
 
     @property
     def folds(self) -> tuple[Cases, Cases]:
@@ -184,7 +185,11 @@ def _validation(
     if len(found) < MIN_USERS:
         return Validation(split, whole, found.take(np.arange(0)), 0.0)
     missed = 1 if split == "time" else 1 - inner.statistics.entries / whole.statistics.entries
-    return Validation(split, inner, found, missed)
+    if histories is whole:
+        return Validation(split, inner, found, missed)
+    # Not counted anew: the counts only say which items are heavy enough to test.
+    kept = whole.blocks.map(lambda block: block.bare().where(~rule(block)))
+    return Validation(split, inner, found, missed, replace(whole, blocks=kept))
 
 
 def _first_users(cases: Cases) -> Cases:

@@ -31,14 +31,22 @@ def connected_components(
         links = links.union(vertices.selectExpr("id", "id AS other"))
     # Frozen first: edges that changed between rounds would give wrong components silently.
     frozen = workspace.checkpoint(links.where("id IS NOT NULL"))
-    small = frozen.count() <= SMALL_GRAPH
-    links = frozen.coalesce(1) if small else frozen
+    found = propagate_labels(frozen, frozen.count(), workspace)
+    workspace.release(frozen)
+    return found
+
+
+def propagate_labels(links: DataFrame, most: int, workspace: Workspace) -> DataFrame:
+    """In: id, other; at `most` so many rows, which are read once. Out: id, component."""
+    small, frozen = most <= SMALL_GRAPH, None
+    links = links.coalesce(1) if small else links
     while True:
         previous, frozen = frozen, workspace.checkpoint(_labelled(links))
         state = frozen.coalesce(1) if small else frozen
         # Done when every component is a star: a vertex with a smaller neighbour has no other.
         unsettled = state.where("label < id AND label != largest").count()
-        workspace.release(previous)
+        if previous is not None:
+            workspace.release(previous)
         log.debug("A round left %d links unsettled", unsettled)
         if not unsettled:
             return state.groupBy("id").agg(F.min("label").alias("component"))

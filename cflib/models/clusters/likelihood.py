@@ -9,11 +9,18 @@ left out throughout, because in real logs a repeat is a habit and says nothing a
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
+
+from cflib.data.compiled import arrays_of, compiled
 
 # Keeps an empty cluster from dividing by 0.
 TINY = 1e-12
 # With no sign of structure yet, the ranking of clusters must still be defined.
 MIN_INVERSE_CONCENTRATION = 1e-3
+# An item with fewer pairs than this has only rounding dust.
+LEAST_PAIRS = 1e-3
+# A cluster that is this many nats behind the best is not worth a logarithm.
+NEGLIGIBLE = 20.0
 
 
 @dataclass(frozen=True)
@@ -65,37 +72,73 @@ class Pooled:
         )
 
 
-def placement_gains(
-    cooccurrences: np.ndarray,
-    item_shares: np.ndarray,
+def place(
+    table: sparse.csr_array,
+    clusters: np.ndarray,
     labels: np.ndarray,
+    item_shares: np.ndarray,
     shares: np.ndarray,
     inverse_concentration: float,
-) -> np.ndarray:
-    """(n, k) log-likelihood of each item's co-occurrences, were the item put in each cluster.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Set each of `labels` to the item's likeliest cluster. One that meets none keeps its own.
 
-    cooccurrences: (n, k) float32, pairs of the item with the other items of each cluster.
-    item_shares, labels: (n,), with label -1 for none yet.  shares: (k,), summing to 1.
-    Takes three more (n, k) float32 arrays.
+    table: (n, m), each item's pairs with others. clusters: (m,) that of each column, or -1. It may
+    be `labels` itself, and then each move counts at once. shares: (k,), summing to 1.
+    Returns the confidence in each label, and (n, 2) the item's pairs inside its cluster and in all.
     """
     inverse_concentration = max(inverse_concentration, MIN_INVERSE_CONCENTRATION)
-    item_shares = item_shares.astype(np.float32)
-    others = np.tile(shares.astype(np.float32), (len(labels), 1))
-    labelled = np.flatnonzero(labels >= 0)
-    others[labelled, labels[labelled]] -= item_shares[labelled]
-    boost = others + (item_shares + np.float32(TINY))[:, None]
-    np.divide(np.float32(inverse_concentration), boost, out=boost)
-    others *= boost
-    others *= (cooccurrences.sum(axis=1) / np.float32(1 + inverse_concentration))[:, None]
-    gains = np.log1p(boost, out=boost)
-    gains *= cooccurrences
-    gains -= others
-    return gains
+    sure, met = np.zeros(len(labels), np.float32), np.zeros((len(labels), 2))
+    weights = item_shares, shares.copy(), np.log1p(inverse_concentration / shares)
+    columns = clusters, clusters is labels
+    _place(arrays_of(table), columns, labels, weights, inverse_concentration, sure, met)
+    return sure, met
 
 
-def confidence(gains: np.ndarray) -> np.ndarray:
-    """The posterior probability of each row's best cluster.
-
-    Gains are halved: pairs from one history are not independent evidence.
-    """
-    return 1 / np.exp((gains - gains.max(axis=1, keepdims=True)) / 2).sum(axis=1)
+@compiled
+def _place(
+    table: tuple,
+    of_columns: tuple,
+    labels: np.ndarray,
+    weights: tuple,
+    sway: float,
+    sure: np.ndarray,
+    met: np.ndarray,
+) -> None:
+    starts, columns, values = table
+    clusters, moves_count = of_columns
+    item_shares, shares, most_per_pair = weights
+    # Place 0 takes the pairs with items that have no cluster.
+    sums, touched = np.zeros(len(shares) + 1), np.empty(len(shares) + 2, np.uint32)
+    for item in range(len(labels)):
+        own, weight = labels[item], item_shares[item]
+        # The item's own cluster is weighed first, as it is likely to set a high bar.
+        touched[0], count = own + 1, np.uint32(1)
+        sums[0], sums[own + 1], total = TINY, TINY, 0.0
+        for entry in range(starts[item], starts[item + 1]):
+            slot = np.uint32(clusters[columns[entry]] + 1)
+            touched[count], count = slot, np.uint32(count + (sums[slot] == 0))
+            sums[slot] += values[entry] + TINY
+            total += values[entry]
+        total -= sums[0]
+        price, best, odds = total * sway / (1 + sway), -np.inf, 0.0
+        for slot in touched[:count]:
+            cluster, pairs, sums[slot] = np.int64(slot) - 1, sums[slot], 0
+            if cluster < 0 or total < LEAST_PAIRS:
+                continue
+            size = shares[cluster] + (0.0 if cluster == own else weight)
+            cost = price * (size - weight) / size
+            if pairs * most_per_pair[cluster] - cost > best - NEGLIGIBLE:
+                gain = pairs * np.log1p(sway / size) - cost
+                # Gains are halved: pairs from one history are not independent evidence.
+                ratio = np.exp(-abs(gain - best) / 2)
+                odds = odds * ratio + 1 if gain > best else odds + ratio
+                if gain > best:
+                    best, labels[item], met[item, 0], met[item, 1] = gain, cluster, pairs, total
+        if moves_count and labels[item] != own:
+            for cluster, change in ((own, -weight), (labels[item], weight)):
+                if cluster >= 0:
+                    shares[cluster] = max(shares[cluster] + change, TINY)
+                    most_per_pair[cluster] = np.log1p(sway / shares[cluster])
+        if odds:
+            unmet = len(shares) - np.int64(count) + (own < 0)
+            sure[item] = 1 / (odds + unmet * np.exp(min(-price - best, 0.0) / 2))

@@ -4,17 +4,20 @@
 no gaps, and -1 marks an item that has no cluster yet.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
-from cflib.data.arrays import csr, dense_ranks, one_hot, sum_by_label
-from cflib.models.clusters.likelihood import Pooled, placement_gains
+from cflib.data.arrays import csr, dense_ranks, one_hot, run_numbers
+from cflib.models.clusters.likelihood import TINY, Pooled, place
 
 # Sweeps stop when the items that would move hold this share of the interactions, or time is up.
 MAX_SWEEPS = 12
 SETTLED_SHARE = 0.002
-# Two items that each move to the other's cluster would swap for ever, so some sit a sweep out.
-MOVING_SHARE = 0.8
+# The best number of merges is sought among so many evenly spaced ones, then around the best.
+TRIED_CUTS = 9
 # All clusters are cut in one iteration, where SciPy would take a call for each. Only signs matter.
 POWER_STEPS = 30
 # A cluster under this part of the mean share must show this many nats of held-out evidence.
@@ -27,92 +30,130 @@ def compact(labels: np.ndarray) -> np.ndarray:
     return dense_ranks(labels) - int(labels.min() < 0)
 
 
-def pool(pairs: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """The (k, k) float64 table of pairs between clusters."""
-    return (one_hot(labels, labels.max() + 1).T @ sum_by_label(pairs, labels)).astype(np.float64)
+def pool(pairs: sparse.csr_array, labels: np.ndarray) -> sparse.csr_array:
+    """The (k, k) table of pairs between clusters."""
+    k = labels.max() + 1
+    columns = np.where(labels < 0, k, labels).astype(np.int32)[pairs.indices]
+    return (one_hot(labels, k).T.tocsr() @ csr(pairs.data, columns, pairs.indptr, k + 1))[:, :k]
+
+
+def pooled(table: sparse.csr_array, item_shares: np.ndarray, labels: np.ndarray) -> Pooled:
+    """From what `pool` gives."""
+    inside = table.diagonal().astype(np.float64)
+    return Pooled.of(inside, float(table.data.sum(dtype=np.float64)), labels, item_shares)
+
+
+def completed(
+    pairs: sparse.csr_array, item_shares: np.ndarray, labels: np.ndarray, sway: float
+) -> np.ndarray:
+    """Place the items with no cluster all at once, or the first would draw the rest after them.
+
+    `sway` is 1 / α.
+    """
+    labels, free = labels.astype(np.int32), np.flatnonzero(labels < 0)
+    placed, (scaled, shares) = labels[free], _shares(item_shares, labels, labels.max() + 1)
+    place(pairs[free], labels, placed, scaled[free], shares, sway)
+    labels[free] = placed
+    return labels
 
 
 def reassign(
-    pairs: sparse.csr_array, item_shares: np.ndarray, labels: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Move items to their likeliest cluster until few want to move. Memory: 16 n k bytes."""
-    k = labels.max() + 1
-    labels = labels.copy()
-    cooccurrences = sum_by_label(pairs, labels)
+    pairs: sparse.csr_array, item_shares: np.ndarray, labels: np.ndarray, sway: float
+) -> tuple[np.ndarray, float]:
+    """Move items to their likeliest cluster until few want to move. Also returns the new `sway`."""
+    k, labels = labels.max() + 1, completed(pairs, item_shares, labels, sway)
     for _ in range(MAX_SWEEPS):
-        placed = np.flatnonzero(labels >= 0)
-        inside = np.bincount(labels[placed], cooccurrences[placed, labels[placed]], k)
-        totals = cooccurrences.sum(axis=1)
-        pooled = Pooled.of(inside, float(totals[placed].sum()), labels, item_shares)
-        scaled = item_shares / item_shares[placed].sum()
-        gains = placement_gains(
-            cooccurrences, scaled, labels, pooled.shares, pooled.inverse_concentration()
-        )
-        best = np.where(totals > 0, gains.argmax(axis=1), labels)
-        restless = best != labels
-        settled = item_shares[restless].sum() <= SETTLED_SHARE
-        movers = np.flatnonzero(restless & (settled | (rng.random(len(best)) < MOVING_SHARE)))
-        moves = one_hot(best[movers], k) - one_hot(labels[movers], k)
-        labels[movers] = best[movers]
-        if settled:
+        before = labels.copy()
+        _, met = place(pairs, labels, labels, *_shares(item_shares, labels, k), sway)
+        inside = np.bincount(labels + 1, met[:, 0], k + 1)[1:]
+        sway = Pooled.of(inside, met[:, 1].sum(), labels, item_shares).inverse_concentration()
+        if item_shares[labels != before].sum() <= SETTLED_SHARE:
             break
-        cooccurrences += (moves.T.tocsr() @ pairs[movers]).toarray().T
-    return compact(labels)
+    return compact(labels), sway
+
+
+def _shares(item_shares: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the items and of the k clusters, out of all that have a cluster."""
+    scaled = item_shares / item_shares[labels >= 0].sum()
+    return scaled, np.maximum(np.bincount(labels + 1, scaled, k + 1)[1:], TINY)
 
 
 def merge(
-    table: np.ndarray, validation: np.ndarray, item_shares: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """Merge clusters in order of lift, and stop where the held-out pairs are likeliest.
+    table: sparse.csr_array,
+    validation: sparse.csr_array,
+    item_shares: np.ndarray,
+    labels: np.ndarray,
+) -> tuple[np.ndarray, Pooled]:
+    """Join clusters to their closest, surest lift first, as long as held-out pairs gain by it.
 
     table, validation: (k, k) pooled pairs of the fitting users and of the held-out users.
-    Returns the labels and their held-out log-likelihood.
+    Returns the labels, and the held-out pairs under them.
     """
-    k = len(table)
-    table, validation = table.copy(), validation.copy()
-    start = Pooled.of(np.diag(validation), float(validation.sum()), labels, item_shares)
-    shares, self_shares = start.shares.copy(), start.self_shares.copy()
-    alive = np.ones(k, bool)
-    lift = _surest_lift(table, shares[:, None] * shares).astype(np.float32)
-    np.fill_diagonal(lift, -np.inf)
-    merged_into = np.arange(k)
-    best, best_score = merged_into.copy(), start.log_likelihood()
-    for _ in range(k - 1):
-        kept, gone = divmod(int(lift.argmax()), k)
-        for counts in (table, validation):
-            counts[kept] += counts[gone]
-            counts[:, kept] += counts[:, gone]
-        for sums in (shares, self_shares):
-            sums[kept] += sums[gone]
-        alive[gone] = False
-        merged_into[merged_into == gone] = kept
-        renewed = np.where(alive, _surest_lift(table[kept], shares[kept] * shares), -np.inf)
-        lift[kept] = lift[:, kept] = renewed
-        lift[gone] = lift[:, gone] = lift[kept, kept] = -np.inf
-        pooled = Pooled(np.diag(validation)[alive], start.total, shares[alive], self_shares[alive])
-        if (score := pooled.log_likelihood()) >= best_score:
-            best, best_score = merged_into.copy(), score
-    return compact(np.where(labels >= 0, best[labels], -1)), best_score
+    while True:
+        start = pooled(validation, item_shares, labels)
+        joined = _best_cut(_closest(table, start.shares), validation, start)
+        if joined.max() + 1 == len(joined):
+            return labels, start
+        labels = np.where(labels >= 0, joined[labels], -1)
+        table, validation = pool(table, joined), pool(validation, joined)
 
 
-def _surest_lift(counts: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """A lower confidence bound on lift, up to a common factor."""
-    return np.maximum(np.sqrt(counts) - 1, 0) ** 2 / chance
+def _closest(table: sparse.csr_array, shares: np.ndarray) -> np.ndarray:
+    """(2, m) each cluster and its partner, by a falling lower confidence bound on their lift."""
+    a, b = run_numbers(np.diff(table.indptr)), table.indices
+    lifts = (
+        (np.maximum(np.sqrt(table.data) - 1, 0) ** 2 + 1e-6) / (shares[a] * shares[b]) * (a != b)
+    )
+    highest = np.zeros(len(shares))
+    np.maximum.at(highest, a, lifts)
+    best = np.flatnonzero((lifts == highest[a]) & (a != b))
+    best = best[np.unique(a[best], return_index=True)[1]]
+    best = best[np.argsort(-lifts[best], kind="stable")]
+    return np.stack([a[best], b[best]])
 
 
-def dissolve(validation: np.ndarray, item_shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _best_cut(edges: np.ndarray, validation: sparse.csr_array, start: Pooled) -> np.ndarray:
+    """The components of so many first edges as make the held-out pairs likeliest."""
+    k = len(start.shares)
+
+    def components(count: int) -> np.ndarray:
+        graph = sparse.csr_array((np.ones(count), tuple(edges[:, :count])), shape=(k, k))
+        return csgraph.connected_components(graph, directed=False)[1]
+
+    widest, cells = components(edges.shape[1]), validation.tocoo()
+    near = np.flatnonzero(widest[cells.row] == widest[cells.col])
+    a, b, pairs = cells.row[near], cells.col[near], cells.data[near]
+
+    @cache
+    def score(count: int) -> float:
+        joined = components(count)
+        shares, own = (np.bincount(joined, sums) for sums in (start.shares, start.self_shares))
+        inside = np.bincount(joined[a], pairs * (joined[a] == joined[b]), len(shares))
+        return Pooled(inside, start.total, shares, own).log_likelihood()
+
+    low, high = 0, edges.shape[1]
+    while True:
+        # From the most merges down, so that a tie goes to the simpler clustering.
+        tried = np.unique(np.linspace(low, high, TRIED_CUTS).round().astype(int))[::-1].tolist()
+        place = int(np.argmax([score(count) for count in tried]))
+        if high - low < TRIED_CUTS:
+            return components(tried[place])
+        low, high = tried[min(place + 1, len(tried) - 1)], tried[max(place - 1, 0)]
+
+
+def dissolve(validation: Pooled, labels: np.ndarray) -> np.ndarray:
     """Unlabel the small clusters that held-out pairs do not confirm.
 
     They do harm beyond their size: few items share their weight, so each looks like a best-seller.
     """
-    pooled = Pooled.of(np.diag(validation), float(validation.sum()), labels, item_shares)
-    doubtful = (pooled.shares < SMALL_SHARE / len(validation)) & (pooled.evidence() < MIN_EVIDENCE)
+    is_small = validation.shares < SMALL_SHARE / len(validation.shares)
+    doubtful = is_small & (validation.evidence() < MIN_EVIDENCE)
     return compact(np.where((labels < 0) | doubtful[labels], -1, labels))
 
 
 def split(pairs: sparse.csr_array, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Cut every cluster in two, by the second eigenvector of its own normalised pair table."""
-    narrow = labels.astype(np.int16)
+    narrow = labels.astype(np.min_scalar_type(-labels.max() - 1))
     within = np.flatnonzero(np.repeat(narrow, np.diff(pairs.indptr)) == narrow[pairs.indices])
     starts = np.searchsorted(within, pairs.indptr)
     inner = csr(pairs.data[within], pairs.indices[within], starts, len(labels))

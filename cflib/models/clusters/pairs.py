@@ -1,14 +1,22 @@
-"""Pair multiplicities among each user's first selections."""
+"""Pair multiplicities among a few selections of each user, as a DataFrame aggregation."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from cflib.data.arrays import dense_ranks, mix, ranges, run_numbers, starts_of, uniform
 from cflib.data.block import Block
 from cflib.engine.distributed import Distributed
+from cflib.engine.tasks import width
+
+# A task adds up between so many pairs.
+TASK_PAIRS = (200_000, 4_000_000)
+# Pairs that are equal are counted together before they cross into the JVM, so many at a time.
+BATCH_PAIRS = 2_000_000
 
 
 def first_selections(block: Block, limit: int) -> tuple[np.ndarray, np.ndarray]:
@@ -44,18 +52,54 @@ def pairs_within(items: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np
     return np.minimum(first, second), np.maximum(first, second)
 
 
+def multiplicities(
+    blocks: Distributed[Block],
+    selections: Callable[[Block], tuple[np.ndarray, np.ndarray]],
+    expected: float | None = None,
+) -> DataFrame:
+    """Out: a, b, n, with a <= b; how often one user's selections hold both.
+
+    `selections` gives a block's items, user after user, and how many each has. Given about how
+    many pairs are `expected`, they are spread to match and not as the session's settings say.
+    """
+
+    def pairs(task: Iterable[tuple[int, Block]]) -> Iterator[tuple[int, pa.RecordBatch]]:
+        waiting = []
+        for _, block in task:
+            smaller, larger = pairs_within(*selections(block))
+            waiting.append(smaller.astype(np.int64) << 32 | larger)
+            if sum(map(len, waiting)) >= BATCH_PAIRS:
+                yield 0, _tallied(waiting)
+                waiting = []
+        if waiting:
+            yield 0, _tallied(waiting)
+
+    rows = blocks.through(pairs).to_rows(lambda batch: [batch], "pair long, n long")
+    if expected is not None:
+        fewest, most = (math.ceil(expected / size + 1e-9) for size in TASK_PAIRS[::-1])
+        rows = rows.repartition(min(max(width(rows.sparkSession), fewest), most), "pair")
+    counted = rows.groupBy("pair").agg(F.sum("n").alias("n"))
+    return counted.selectExpr("int(shiftright(pair, 32)) AS a", "int(pair & 2147483647) AS b", "n")
+
+
+def _tallied(pairs: list[np.ndarray]) -> pa.RecordBatch:
+    return pa.record_batch(
+        list(np.unique(np.concatenate(pairs), return_counts=True)), ["pair", "n"]
+    )
+
+
 def pair_counts(blocks: Distributed[Block], first: int) -> DataFrame:
     """C = A + Aᵀ, for the counts A of ordered pairs among each user's `first` selections.
 
     Out: a, b (item positions), n; both orders of each pair, and the diagonal doubled.
     """
 
-    def pairs(block: Block) -> Iterator[pa.RecordBatch]:
+    def selections(block: Block) -> tuple[np.ndarray, np.ndarray]:
         entries, lengths = first_selections(block, first)
-        smaller, larger = pairs_within(block.items[entries], lengths)
-        yield pa.record_batch({"a": smaller, "b": larger})
+        return block.items[entries], lengths
 
-    counted = blocks.to_rows(pairs, "a int, b int").groupBy("a", "b").count()
-    on_diagonal = "array(struct(a, b, 2 * count AS n))"
-    mirrored = "array(struct(a, b, count AS n), struct(b AS a, a AS b, count AS n))"
-    return counted.selectExpr(f"inline(if(a = b, {on_diagonal}, {mirrored}))")
+    on_diagonal = "array(struct(a, b, 2 * n AS n))"
+    mirrored = "array(struct(a, b, n), struct(b AS a, a AS b, n))"
+    return multiplicities(blocks, selections).selectExpr(
+        f"inline(if(a = b, {on_diagonal}, {mirrored}))"
+    )

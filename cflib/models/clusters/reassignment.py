@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from cflib.data.arrays import one_hot, slices_within
+from cflib.data.arrays import one_hot
 from cflib.data.block import Block
-from cflib.data.compiled import dense_product
 from cflib.data.sums import add_up
-from cflib.models.clusters.likelihood import confidence, placement_gains
+from cflib.engine.distributed import MAX_FAN_OUT
+from cflib.models.clusters.likelihood import place
+from cflib.stages.grouping import in_runs
 from cflib.stages.histories import Histories
 
 # Pairs grow as the square of a history, so a long one is thinned.
@@ -18,88 +20,82 @@ MAX_PAIRED_HISTORY = 200
 # A user's picks count for at most this many times their distinct items, and this many in all.
 MAX_REPEATS = 3
 MAX_SELECTIONS = 100
-# The items x clusters table is cut by item so that no task sums more entries than this.
-TASK_ENTRIES = 12_000_000
-# Gains are found this many at a time, which stay in the processor's cache.
-CHUNK_CELLS = 1_000_000
-# A table is dense, which is faster, up to this size or this many cells for each entry of the block.
-DENSE_CELLS = 3_000_000
-DENSE_CELLS_PER_ENTRY = 4
+# A pick meets as many others as give so many meetings in all, but at least so many. That bounds
+# the table of a block, however many clusters its histories touch.
+MEETINGS = 60_000_000
+LEAST_PARTNERS = 16
+# An item is placed by as many of its users as give this many nats, and at least by so many.
+ENOUGH_NATS = 60
+ENOUGH_USERS = 100
+# The items x clusters table is cut by item so that a task sums about this many cells at most.
+TASK_CELLS = 20_000_000
+# Picks are rounded up to this part of one, so that their sums are exact in any order.
+STEP = 0.25
 
-type Table = sparse.csr_array | np.ndarray
+
+def paired(block: Block) -> Block:
+    """One entry a user and liked item, in histories of bounded length."""
+    return block.bare().liked().by_item().bounded(MAX_PAIRED_HISTORY)
 
 
-def tempered_interactions(block: Block) -> sparse.csr_array:
-    """Users x items picks, with each row scaled so that no user dominates the pair counts.
+def tempered(picks: Block) -> np.ndarray:
+    """The counts, scaled so that no user dominates the pair counts.
 
-    Scaling a whole row keeps pair counts proportional to q_ui · q_uj; capping single counts
+    Scaling a whole history keeps pair counts proportional to q_ui · q_uj; capping single counts
     would not.
     """
-    interactions = block.liked().by_item().bounded(MAX_PAIRED_HISTORY).matrix()
-    distinct = np.diff(interactions.indptr)
-    totals = np.maximum(interactions.sum(axis=1), np.float32(1e-30))
-    scale = np.clip(totals, distinct, np.minimum(MAX_REPEATS * distinct, MAX_SELECTIONS)) / totals
-    interactions.data *= np.repeat(scale.astype(np.float32), distinct)
-    return interactions
+    totals = np.maximum(picks.user_sums(picks.counts), np.float32(1e-30))
+    most = np.minimum(MAX_REPEATS * picks.lengths, MAX_SELECTIONS)
+    scales = (np.clip(totals, picks.lengths, most) / totals).astype(np.float32)
+    return picks.counts * np.repeat(scales, picks.lengths)
 
 
-def cooccurrences(interactions: sparse.csr_array, labels: np.ndarray) -> Table:
-    """Items x clusters: Xᵀ(XZ), less each item's pairing with itself. Dense where that is small."""
-    k = labels.max() + 1
-    members = one_hot(labels, k)
-    squares = np.bincount(interactions.indices, interactions.data**2, len(labels)).astype(
-        np.float32
-    )
-    with_itself = (members * squares[:, None]).tocsr()
-    affordable = max(DENSE_CELLS, DENSE_CELLS_PER_ENTRY * interactions.nnz)
-    if len(labels) * k > affordable:
-        return interactions.T.tocsr() @ (interactions @ members) - with_itself
-    return dense_product(interactions.T.tocsr(), interactions @ members) - with_itself.toarray()
+def cooccurrences(
+    picks: Block, labels: np.ndarray, chances: np.ndarray, partners: float
+) -> sparse.csr_array:
+    """Items x clusters: Xᵀ(XZ), less each item's pairing with itself.
 
-
-def place(
-    table: Table,
-    item_shares: np.ndarray,
-    labels: np.ndarray,
-    shares: np.ndarray,
-    inverse_concentration: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's likeliest cluster and the confidence in it, from its row of `cooccurrences`.
-
-    An item with no co-occurrences keeps its label, which may be -1.
+    `chances` are those of each selection of an item to count in the item's own row, where it meets
+    about so many `partners` at most.
     """
-    placed, sure = labels.copy(), np.zeros(len(labels), np.float32)
-    for part in slices_within(np.full(len(labels), len(shares)), CHUNK_CELLS):
-        dense = table[part] if isinstance(table, np.ndarray) else table[part].toarray()
-        gains = placement_gains(
-            dense, item_shares[part], labels[part], shares, inverse_concentration
-        )
-        # Taking the self-pairs off leaves rounding dust where there should be nothing.
-        met = dense.sum(axis=1) > 1e-3
-        placed[part] = np.where(met, gains.argmax(axis=1), labels[part])
-        sure[part] = confidence(gains)
-    return placed, sure
+    counts = np.ceil(tempered(picks).astype(np.float64) / STEP - 1e-3).clip(min=1) * STEP
+    asks = picks.draws(14) < chances[picks.items] * picks.counts
+    answers = picks.draws(15) * np.repeat(picks.lengths, picks.lengths) < partners
+    members = one_hot(labels, labels.max() + 1)
+    asking, met = (picks.where(some).scored(counts[some]) for some in (asks, answers))
+    squares = np.bincount(picks.items, counts**2 * (asks & answers), len(labels))
+    return asking.T.tocsr() @ (met @ members) - (members * squares[:, None]).tocsr()
 
 
 def reassign_all(
     histories: Histories, labels: np.ndarray, inverse_concentration: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """New labels (-1 for an item that meets no labelled one) and the confidence in each."""
-    labelled = labels >= 0
-    item_shares = histories.counts / histories.counts[labelled].sum()
+    labelled, sway, counts = labels >= 0, inverse_concentration, histories.counts
+    item_shares = counts / counts[labelled].sum()
     shares = np.bincount(labels[labelled], item_shares[labelled])
-    entries = len(shares) * min(len(labels) * histories.n_blocks, histories.statistics.liked / 4)
-    tasks = min(math.ceil(entries / TASK_ENTRIES), len(labels))
-    edges = np.linspace(0, len(labels), tasks + 1).astype(int)
+    # A partner is of the item's own cluster with a chance of sway / (1 + sway).
+    nats = sway / (1 + sway) * math.log1p(sway * len(shares))
+    chances = max(ENOUGH_NATS / nats, ENOUGH_USERS) / np.maximum(counts, 1e-9)
+    asking = counts * np.minimum(chances, 1)
+    partners = min(max(MEETINGS / asking.sum(), LEAST_PARTNERS), MAX_PAIRED_HISTORY)
+    cells = min(partners, len(shares)) * asking.sum()
+    tasks = min(max(math.ceil(cells / TASK_CELLS), histories.blocks.tasks // 4), MAX_FAN_OUT)
+    edges = np.searchsorted(np.cumsum(asking), np.arange(tasks) * asking.sum() / tasks)
+    parts = [slice(*ends) for ends in pairwise([*np.unique(edges), len(labels)])]
 
-    def split(block: Block) -> Iterator[tuple[int, Table]]:
-        table = cooccurrences(tempered_interactions(block), labels)
-        yield from ((task, table[edges[task] : edges[task + 1]]) for task in range(tasks))
+    def split(block: Block) -> Iterator[tuple[int, sparse.csr_array]]:
+        table = cooccurrences(block, labels, chances, partners)
+        yield from ((task, table[part]) for task, part in enumerate(parts))
 
-    def decide(task: int, tables: list[Table]) -> tuple[np.ndarray, np.ndarray]:
-        part = slice(edges[task], edges[task + 1])
-        return place(add_up(tables), item_shares[part], labels[part], shares, inverse_concentration)
+    def decide(task: int, tables: list[sparse.csr_array]) -> tuple[np.ndarray, np.ndarray]:
+        placed, columns = (
+            labels[parts[task]].astype(np.int32),
+            np.arange(len(shares), dtype=np.int32),
+        )
+        sure, _ = place(add_up(tables), columns, placed, item_shares[parts[task]], shares, sway)
+        return placed, sure
 
-    decided = histories.blocks.exchange(split, decide, tasks).collect()  # two numbers an item
-    placed, confidence = zip(*decided, strict=True)
-    return np.concatenate(placed), np.concatenate(confidence)
+    runs = in_runs(histories.blocks.map(paired))
+    placed, sure = zip(*runs.exchange(split, decide, len(parts)).collect(), strict=True)
+    return np.concatenate(placed), np.concatenate(sure)  # two numbers an item

@@ -9,9 +9,7 @@ from cflib.data.arrays import one_hot, run_numbers
 from cflib.models.clusters import moves
 from cflib.models.clusters.likelihood import Pooled
 
-# Refining holds items x clusters tables in one task.
-MAX_CLUSTERS = 1000
-# A cycle can double the clusters, so this many reach the cap from one.
+# A cycle can double the clusters.
 MAX_CYCLES = 12
 # A cycle that adds less than this share to the validation likelihood is a setback; two end it.
 MIN_GAIN = 0.003
@@ -56,7 +54,7 @@ def refine(
     """Improve `seeds` by cycles of reassign, merge and split, while the held-out pairs gain.
 
     fitting, held_out: users x items float32 picks.  seeds: a label per item, or -1.
-    Memory: the pair table, at 8 bytes a distinct pair, and 16 bytes per item and cluster.
+    Memory: the pair table, at 8 bytes a distinct pair.
     """
     rng = np.random.default_rng(seed)
     pairs, validation = pair_table(fitting), pair_table(held_out)
@@ -65,40 +63,37 @@ def refine(
     item_shares = (fitting.sum(axis=0) + held_out.sum(axis=0)).astype(np.float64)
     item_shares /= item_shares.sum()
 
-    def merged(labels: np.ndarray) -> tuple[np.ndarray, float]:
-        return moves.merge(
-            moves.pool(pairs, labels), moves.pool(validation, labels), item_shares, labels
-        )
+    def merged(labels: np.ndarray) -> tuple[np.ndarray, Pooled]:
+        tables = moves.pool(pairs, labels), moves.pool(validation, labels)
+        return moves.merge(*tables, item_shares, labels)
 
-    labels = _largest_seeds(seeds, item_shares)
-    best, best_score, setbacks = labels, -np.inf, 0
+    is_seeded = item_shares[seeds >= 0].any()
+    labels = moves.compact(seeds) if is_seeded else np.zeros(len(seeds), np.int64)
+    sway = moves.pooled(moves.pool(pairs, labels), item_shares, labels).inverse_concentration()
+    # The components saw all users, so on a thin sample they may well stay the best.
+    best = components = moves.completed(pairs, item_shares, labels, sway)
+    best_score = moves.pooled(moves.pool(validation, best), item_shares, best).log_likelihood()
+    labels, setbacks = best, 0
     for _ in range(MAX_CYCLES):
-        labels, _ = merged(moves.reassign(pairs, item_shares, labels, rng))
-        labels = moves.dissolve(moves.pool(validation, labels), item_shares, labels)
-        labels, score = merged(moves.reassign(pairs, item_shares, labels, rng))
+        labels, sway = moves.reassign(pairs, item_shares, labels, sway)
+        labels, held = merged(labels)
+        labels, sway = moves.reassign(pairs, item_shares, moves.dissolve(held, labels), sway)
+        labels, held = merged(labels)
+        score = held.log_likelihood()
         setbacks += score <= best_score * (1 + MIN_GAIN)
         if score > best_score:
-            best, best_score = labels, score
-        if setbacks >= 2 or 2 * (labels.max() + 1) > MAX_CLUSTERS:
+            best, best_score = moves.dissolve(held, labels), score
+        if setbacks >= 2:
             break
         labels = moves.split(pairs, labels, rng)
-    best = moves.dissolve(moves.pool(validation, best), item_shares, best)
-    inverse_concentration = _confirmed_inverse_concentration(held_out, item_shares, best)
-    unexplained = _unexplained(pairs, validation, item_shares, best)
+    labels = best
+    if best is not components:
+        labels, _ = moves.reassign(pairs + validation, item_shares, best, sway)
     return Clustering(
-        moves.reassign(pairs + validation, item_shares, best, rng),
-        inverse_concentration,
-        unexplained,
+        labels,
+        _confirmed_inverse_concentration(held_out, item_shares, best),
+        _unexplained(pairs, validation, item_shares, best),
     )
-
-
-def _largest_seeds(seeds: np.ndarray, item_shares: np.ndarray) -> np.ndarray:
-    seeded = (seeds >= 0) & (item_shares > 0)
-    if not seeded.any():
-        return np.zeros(len(seeds), np.int64)
-    weights = np.bincount(seeds[seeded], item_shares[seeded])
-    largest = np.argsort(-weights, kind="stable")[:MAX_CLUSTERS]
-    return moves.compact(np.where(seeded & np.isin(seeds, largest), seeds, -1))
 
 
 def _confirmed_inverse_concentration(
@@ -134,13 +129,15 @@ def _unexplained(
     labels = labels + 1
     pooled = moves.pool(pairs, labels)
     shares = np.bincount(labels, item_shares)
-    chance = np.outer(shares, shares) - np.diag(np.bincount(labels, item_shares**2))
-    rate = pooled / np.maximum(chance, 1e-30)
+    self_shares = np.bincount(labels, item_shares**2)
     rows = np.arange(0, len(labels), pairs.nnz // CHECKED_PAIRS + 1)
     some, validated = pairs[rows], validation[rows]
     total = some.sum()
     a, b = rows[run_numbers(np.diff(some.indptr))], some.indices
-    expected = item_shares[a] * item_shares[b] * rate[labels[a], labels[b]]
+    first, second = labels[a], labels[b]
+    chance = shares[first] * shares[second] - self_shares[first] * (first == second)
+    rate = pooled.sorted_indices()[first, second] / np.maximum(chance, 1e-30)
+    expected = item_shares[a] * item_shares[b] * rate
     some.data = some.data / (expected + 1)
     by_chance = some.data @ expected * validated.sum() / max(total, 1e-30)
     seen = (some * validated).data

@@ -8,7 +8,7 @@ import numpy as np
 from cflib.data.block import Block
 from cflib.data.statistics import Scale
 from cflib.data.sums import LocalBlocks
-from cflib.engine.bundles import BundledBlocks
+from cflib.engine.passes import SparkBlocks
 from cflib.errors import InputError
 from cflib.models import Fitted
 from cflib.models.low_rank.certifying import fit_and_certify
@@ -34,8 +34,7 @@ def fit_low_rank(histories: Histories, options: RatingOptions) -> Fitted:
         if statistics.liked <= ONE_TASK_RATINGS:
             scorer, found = rated.gather(lambda blocks: fit(LocalBlocks([Block.joined(blocks)])))
         else:
-            singles = rated.map(lambda block: [block])
-            scorer, found = fit(BundledBlocks(singles, histories.n_blocks, histories.workspace))
+            scorer, found = fit(SparkBlocks(histories.coarse(rated), histories.workspace))
     findings = {
         "input_range": list(options.ends or (scale.lowest, scale.highest)),
         "summary": f"rank {scorer.model.rank} with biases, {found['fit']['loss']} loss.",

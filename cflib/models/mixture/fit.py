@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from cflib.data.block import Block
+from cflib.engine.distributed import Distributed
 from cflib.errors import InputError
 from cflib.models import Fitted
 from cflib.models.mixture.held_out import prior_for_known_weights
@@ -73,8 +74,9 @@ def _learned(histories: Histories, clusters: int | None, seed: int) -> Fitted:
         return Fitted(popular, {"chosen": {"clusters": 1}, "summary": summary})
     weights, prior = start.weights, start.prior
     with stage("Refine the weights"):
+        blocks = histories.coarse(histories.blocks).checkpointed(histories.workspace)
         for _ in range(full_passes(START_ENTRIES, histories.statistics.liked)):
-            weights = _em_pass(histories, weights, prior)
+            weights = _em_pass(blocks, histories.ceilings, weights, prior)
     chosen = {
         "clusters": len(prior),
         "prior_total": float(prior.sum()),
@@ -110,12 +112,13 @@ def _start(histories: Histories, clusters: int | None, seed: int) -> MixtureFit 
     return start
 
 
-def _em_pass(histories: Histories, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    ceilings = histories.ceilings
-    credited = histories.total(
+def _em_pass(
+    blocks: Distributed[Block], ceilings: np.ndarray, weights: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
+    credited = blocks.map(
         lambda block: expected_counts(_capped(block, block.counts, ceilings), weights, prior)
     )
-    return weights_from_counts(credited)
+    return weights_from_counts(credited.total())
 
 
 def _on_sample[T](histories: Histories, entries: int, task: Callable[[sparse.csr_array], T]) -> T:

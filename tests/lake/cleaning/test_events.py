@@ -2,11 +2,11 @@ import dataclasses
 import datetime
 
 import pytest
+from helpers import counted_items
 
 from cflib import InputError
 from cflib.lake.cleaning.events import clean_events
 from cflib.options.events import EventOptions
-from cflib.stages.counts import count_items
 
 
 def cleaned(spark, rows, schema, **options):
@@ -28,7 +28,7 @@ def test_odd_names_stay_text(spark):
 def test_dropped_rows_are_counted_by_reason(spark):
     rows = [("u", "a", "2"), (None, "a", "1"), (" ", "a", "1"), ("u", None, "1")]
     rows += [("u", "b", count) for count in ("0", "-3", "many", "NaN", None)]
-    counted = count_items(cleaned(spark, rows, "user string, item string, count string"))
+    counted = counted_items(cleaned(spark, rows, "user string, item string, count string"))
     assert counted.dropped == {
         "no user": 2,
         "no item": 1,
@@ -103,7 +103,7 @@ def test_a_mark_that_could_be_either_is_refused(spark, text):
 
 def test_whole_floats_are_ids_unless_rounding_may_have_merged_them(spark):
     rows = [(1, item) for item in (17850.0, float("nan"), None, 1.5, 2.0**53, float("inf"))]
-    counted = count_items(cleaned(spark, rows, "user int, item double"))
+    counted = counted_items(cleaned(spark, rows, "user int, item double"))
     assert counted.catalogue.ids.cast("string").to_pylist() == ["17850"]
     assert list(counted.dropped.values()) == [2, 3]
 
@@ -111,7 +111,7 @@ def test_whole_floats_are_ids_unless_rounding_may_have_merged_them(spark):
 def test_an_unreadable_rating_is_not_taken_for_a_good_one(spark):
     rows = [(1, 1, "bad"), (1, 2, "n/a"), (1, 3, "1,5")]
     events = cleaned(spark, rows, "user int, item int, rating string", min_rating=3)
-    counted = count_items(events)
+    counted = counted_items(events)
     assert (list(counted.counts), counted.dropped) == ([1, 0], {"rating is not a finite number": 1})
 
 

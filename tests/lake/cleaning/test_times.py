@@ -2,11 +2,11 @@ import calendar
 from datetime import UTC, date, datetime
 
 import pytest
+from helpers import counted_items
 
 from cflib import InputError
 from cflib.lake.cleaning.events import PROBLEMS, clean_events
 from cflib.options.events import EventOptions
-from cflib.stages.counts import count_items
 
 DAY = 86_400
 # New York's clocks skipped from 02:00 to 03:00 on this day.
@@ -73,7 +73,7 @@ def test_one_late_date_settles_the_order_for_all(spark):
 
 
 def test_a_few_unreadable_times_are_counted(spark):
-    counted = count_items(events_at(spark, ["2024-03-10"] * 9 + ["2024-02-30", "soon", "", None]))
+    counted = counted_items(events_at(spark, ["2024-03-10"] * 9 + ["2024-02-30", "soon", "", None]))
     assert (counted.rows, counted.dropped) == (11, {"time cannot be read": 2})
 
 

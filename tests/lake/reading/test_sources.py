@@ -4,6 +4,7 @@ import gzip
 import pyarrow as pa
 import pyarrow.orc
 import pytest
+from helpers import counted_items
 from pyspark.sql.types import StringType
 from reading_examples import CSV, JSON, ROWS, TABLE, pairs, parquet, write
 
@@ -14,7 +15,6 @@ from cflib.lake.cleaning.ids import ids_as
 from cflib.lake.reading.folders import Purpose
 from cflib.lake.reading.sources import read_table
 from cflib.options.events import EventOptions
-from cflib.stages.counts import count_items
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def test_movietweetings_as_published(spark, real_data):
     options = EventOptions(user_col="1", item_col="2", time_col="4")
     events = clean_events(read_table(spark, str(folder / "ratings.dat")), options)
     assert tuple(events.first()) == ("1", "1074638", 1365029107, 0)
-    counted = count_items(events)
+    counted = counted_items(events)
     assert (counted.rows, counted.dropped) == (
         len((folder / "ratings.dat").read_bytes().split()),
         {},

@@ -1,0 +1,141 @@
+"""The one scan of a log: its events as packs of arrays, and its rows counted by item."""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+
+from cflib.data.arrays import encoded, narrowed
+from cflib.engine.distributed import Batches, Distributed
+from cflib.engine.shipping import map_batches
+from cflib.engine.tasks import width
+from cflib.engine.workspace import Workspace
+
+PACK_EVENTS = 1_000_000
+# Event columns that a block keeps, where the events have them: its name and type for each, and a
+# narrower type that often holds the values exactly.
+CARRIED: dict[str, tuple[str, Any, Any]] = {
+    "count": ("counts", np.float32, np.uint8),
+    "time": ("times", np.float64, np.uint32),
+    "rating": ("ratings", np.float32, np.uint8),
+    "grade": ("grades", np.float32, np.uint8),
+    "kind": ("kinds", np.int8, np.int8),
+    "held_out": ("held_out", np.bool_, np.bool_),
+}
+TOTALS = {"rows": "sum", "picks": "sum", "largest": "max"}
+
+
+@dataclass(frozen=True)
+class Pack:
+    """Usable events as they were read. Each id is held once, however long it is."""
+
+    users: pa.Array
+    items: pa.Array
+    rows: np.ndarray  # (events,) positions in `users`
+    codes: np.ndarray  # (events,) positions in `items`
+    columns: dict[str, np.ndarray]  # (events,) each, by their name in CARRIED
+
+    @classmethod
+    def of(cls, table: pa.Table) -> Self:
+        (users, rows), (items, codes) = encoded(table["user"]), encoded(table["item"])
+        columns = {
+            name: narrowed(table[name].to_numpy(), narrow)
+            for name, (*_, narrow) in CARRIED.items()
+            if name in table.column_names
+        }
+        return cls(users, items, rows, codes.astype(np.min_scalar_type(len(items))), columns)
+
+    def totals(self) -> pa.Table:
+        rows = np.bincount(self.codes)
+        picks, largest = rows.astype(np.float64), np.ones(len(rows))
+        if (counts := self.columns.get("count")) is not None:
+            picks, largest = np.bincount(self.codes, counts.clip(min=0)), np.zeros(len(rows))
+            np.maximum.at(largest, self.codes, counts.astype(np.float64))
+        problems = np.zeros(len(rows), np.int8)
+        return pa.table([self.items, problems, rows, picks, largest], ["item", "problem", *TOTALS])
+
+
+def packs_of(events: DataFrame) -> Distributed[Pack]:
+    """Lazily, so that each use reads the source."""
+
+    def packs(batches: Batches) -> Iterator[tuple[int, Pack]]:
+        return ((0, Pack.of(table)) for table in _tables(batches))
+
+    return Distributed(_needed(events.where("problem = 0")), width(events.sparkSession), 1, packs)
+
+
+@dataclass(frozen=True)
+class Scan:
+    table: DataFrame  # kept; a row holds either a pack or one task's totals
+
+    @classmethod
+    def of(cls, events: DataFrame, workspace: Workspace) -> Self:
+        schema = T.StructType().add("key", "integer").add("pickled", "binary")
+        schema.add("item", events.schema["item"].dataType).add("problem", "byte")
+        schema.add("rows", "long").add("picks", "double").add("largest", "double")
+        return cls(workspace.checkpoint(map_batches(_needed(events, "problem"), _scan, schema)))
+
+    @property
+    def packs(self) -> Distributed[Pack]:
+        rows = self.table.where("key IS NOT NULL").select("key", "pickled")
+        return Distributed(rows, width(rows.sparkSession), 1)
+
+    @property
+    def totals(self) -> DataFrame:
+        """Out: item (null with a problem), problem, rows, picks, largest (count); to add up."""
+        return self.table.where("key IS NULL").drop("key", "pickled")
+
+
+def _needed(events: DataFrame, *small: str) -> DataFrame:
+    # Rows that were added to the events have no kind.
+    carried = (
+        "nvl(kind, 0Y) AS kind" if n == "kind" else n for n in CARRIED if n in events.columns
+    )
+    return events.selectExpr("user", "item", *carried, *(f"tinyint({n}) AS {n}" for n in small))
+
+
+def _scan(batches: Batches) -> Iterator[pa.RecordBatch]:
+    totals = []
+    for table in _tables(batches):
+        kinds = [table["item"].type, pa.int8(), pa.int64(), pa.float64(), pa.float64()]
+        schema = pa.schema(zip(["item", "problem", *TOTALS], kinds, strict=True))
+        by_problem = np.bincount(table["problem"].to_numpy())
+        if len(by_problem) > 1:
+            table = table.filter(pc.field("problem") == 0)
+            dropped = [
+                {"problem": n, "rows": rows} for n, rows in enumerate(by_problem) if n and rows
+            ]
+            totals.append(pa.Table.from_pylist(dropped, schema))
+        if len(table):
+            pack = Pack.of(table)
+            totals.append(pack.totals())
+            pickled = pa.array([pickle.dumps(pack, protocol=5)], pa.binary())
+            nothing = [pa.nulls(1, kind) for kind in kinds]
+            yield _batch(pa.array([0], pa.int32()), pickled, *nothing)
+    if totals:
+        grouped = pa.concat_tables(totals).group_by(["item", "problem"], use_threads=False)
+        for batch in grouped.aggregate(list(TOTALS.items())).to_batches():
+            nothing = [pa.nulls(len(batch), kind) for kind in (pa.int32(), pa.binary())]
+            yield _batch(*nothing, *batch.columns)
+
+
+def _batch(*columns: pa.Array) -> pa.RecordBatch:
+    return pa.record_batch(list(columns), ["key", "pickled", "item", "problem", *TOTALS])
+
+
+def _tables(batches: Batches) -> Iterator[pa.Table]:
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        size += len(batch)
+        if size >= PACK_EVENTS:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if size:
+        yield pa.Table.from_batches(waiting)
