@@ -8,27 +8,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cflib.data.arrays import run_numbers
-from cflib.options.planting import PlantOptions
-from cflib.planted.dirichlet import weighted
 
 USERS_PER_FILE = 125_000
 
 
-def write_planted(folder: Path, events: int) -> None:
-    """The Weighted Model: 20,000 items, 100 clusters and 20 picks a user, in shuffled rows."""
-    instance = weighted(PlantOptions(items=20_000, clusters=100, seed=7))
-    rng = np.random.default_rng(7)
-    for first in range(0, events // 20, USERS_PER_FILE):
-        users = np.arange(first, min(first + USERS_PER_FILE, events // 20))
-        items = instance.draw(instance.preferences(users, rng), 20, rng)
-        _write(folder, np.repeat(users, 20), items.ravel(), rng)
-
-
-def write_long_tail(folder: Path, events: int, n_items: int = 500_000) -> None:
+def write_long_tail(
+    folder: Path, events: int, n_items: int = 500_000, every_item: bool = False
+) -> None:
     """Skewed items and histories, with five users of 100,000 events.
 
     Items lie on a ring, and each user picks near a few places on it. No partition into clusters
-    captures that, so item-to-item weights help.
+    captures that, so item-to-item weights help. With `every_item`, further users pick each once.
     """
     rng = np.random.default_rng(7)
     reached = np.cumsum(rng.permutation(np.arange(1, n_items + 1) ** -0.8))
@@ -42,6 +32,8 @@ def write_long_tail(folder: Path, events: int, n_items: int = 500_000) -> None:
         users = np.repeat(np.arange(first, first + len(counts)), counts)
         near = _near_few_places(counts, 60 / n_items, rng)
         _write(folder, users, ids[np.searchsorted(reached, near)], rng)
+    if every_item:
+        _write(folder, len(lengths) + np.arange(n_items) // 10, ids, rng)
 
 
 def write_shop(folder: Path, events: int) -> None:
@@ -84,3 +76,16 @@ def _write(folder: Path, users: np.ndarray, items: np.ndarray, rng: np.random.Ge
     folder.mkdir(parents=True, exist_ok=True)
     table = pa.table({"user": users, "item": items}).take(rng.permutation(len(users)))
     pq.write_table(table, folder / f"part-{users[0]}.parquet")
+
+
+def write_many_clusters(folder: Path, clusters: int, size: int = 30) -> np.ndarray:
+    """Each user makes 10 picks from two clusters of 667 users. Returns the items' clusters."""
+    rng = np.random.default_rng(7)
+    ids, n_users = rng.permutation(clusters * size), round(1000 * clusters / 3)
+    for first in range(0, n_users, USERS_PER_FILE):
+        users = np.arange(first, min(first + USERS_PER_FILE, n_users))
+        tastes = rng.integers(clusters, size=(len(users), 2))
+        picked = np.take_along_axis(tastes, rng.integers(2, size=(len(users), 10)), axis=1)
+        items = ids[picked * size + rng.integers(size, size=picked.shape)]
+        _write(folder, np.repeat(users, 10), items.ravel(), rng)
+    return np.argsort(ids) // size

@@ -14,7 +14,7 @@ from cflib.options.planting import PlantOptions
 
 MODELS = ("auto", "clusters", "popular", "paper", "mixture")
 JOBS = (*MODELS, "recommend", "evaluate", "predict", "simulate")
-PEERS = ("spark_read", "spark_als", "spark_als_ratings")
+PEERS = ("spark_group", "spark_als", "spark_als_ratings")
 # Of the events, the share whose ratings are asked for.
 ASKED = 0.05
 

@@ -1,61 +1,53 @@
-"""Ten times the usual size, with each stage's time and the bytes that Spark shuffled and kept."""
+"""One run, step by step: its seconds, the bytes that it shuffled, and its time on more cores.
+
+The figures for other numbers of cores are projected from Spark's event log, not measured.
+"""
 
 import argparse
 import json
-import os
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from benchmarks import logs
-from benchmarks.timing import GIGABYTE, cflib, timed
+from benchmarks.event_log import busy_seconds, logged, replayed
+from benchmarks.timing import GIGABYTE, cflib
+
+LOGS: dict[str, Callable[[Path], object]] = {
+    "20M": partial(logs.write_shop, events=20_000_000),
+    "200M": partial(logs.write_shop, events=200_000_000),
+    "items": partial(logs.write_long_tail, events=20_000_000, n_items=5_000_000, every_item=True),
+}
 
 
-def measure(events: Path, model: str, folder: Path) -> None:
-    log, output = folder / f"{model}-log", folder / f"{model}-output"
-    log.mkdir()
-    settings = {"enabled": "true", "dir": log, "compress": "false", "rolling.enabled": "false"}
-    options = " ".join(f"--conf spark.eventLog.{name}={value}" for name, value in settings.items())
-    os.environ["PYSPARK_SUBMIT_ARGS"] = f"{options} pyspark-shell"
-    timing = timed(cflib("run", "--model", model, "--input", events, "--output", output))
+def measure(events: Path, folder: Path, args: argparse.Namespace) -> None:
+    output = folder / "output"
+    command = cflib("run", "--model", args.model, "--input", events, "--output", output)
+    timing, stages = logged(command, folder / "log", args.parallelism)
     record = json.loads((output / "run.json").read_text())
-    print(f"{model}, {record['counts']}: {timing}\n  {record['summary']}")
-    shuffled = shuffled_bytes(next(log.glob("local-*")))
-    for stage, seconds in record["seconds"].items():
-        print(
-            f"  {stage:<30}{seconds:7.1f} s{shuffled.get(stage, 0) / GIGABYTE:8.3f} GB shuffled",
-            flush=True,
-        )
-
-
-def shuffled_bytes(event_log: Path) -> dict[str, int]:
-    """By the job description, which the command line sets to the stage's name."""
-    names: dict[int, str] = {}
-    totals: dict[str, int] = {}
-    for line in event_log.read_text().splitlines():
-        event = json.loads(line)
-        if event["Event"] == "SparkListenerJobStart":
-            name = event["Properties"].get("spark.job.description", "")
-            names = dict.fromkeys(event["Stage IDs"], name) | names
-        elif event["Event"] == "SparkListenerTaskEnd" and "Task Metrics" in event:
-            written = event["Task Metrics"]["Shuffle Write Metrics"]["Shuffle Bytes Written"]
-            for name in (names[event["Stage ID"]], "total"):
-                totals[name] = totals.get(name, 0) + written
-    return totals
+    print(f"{record['counts']}: {timing}\n{record['summary']}")
+    print(f"{'':<26}seconds  GB shuffled", *(f"{f'on {cores}':>8}" for cores in args.cores))
+    for step, seconds in (record["seconds"] | {"total": timing.seconds}).items():
+        own = [stage for stage in stages if step in (stage.step, "total")]
+        shuffled = sum(stage.shuffled for stage in own) / GIGABYTE
+        projected = (f"{replayed(own, seconds, cores):8.1f}" for cores in args.cores)
+        print(f"{step:<26}{seconds:7.1f}{shuffled:13.2f}", *projected)
+    print(f"Outside Spark's stages: {timing.seconds - busy_seconds(stages):.1f} s")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=["events", "items"], help="200M events, or 2M items")
-    parser.add_argument("--models", nargs="*", default=["clusters", "auto"])
+    parser.add_argument("log", help=f"{', '.join(LOGS)}, or the path of some events")
+    parser.add_argument("--model", default="auto")
+    parser.add_argument("--parallelism", type=int, help="spark.default.parallelism")
+    parser.add_argument("--cores", type=int, nargs="*", default=[1, 2, 8, 64])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if args.case == "events":
-            logs.write_planted(folder / "events", 200_000_000)
-        else:
-            logs.write_long_tail(folder / "events", 20_000_000, n_items=2_200_000)
-        for model in args.models:
-            measure(folder / "events", model, folder)
+        events = Path(name, "events") if args.log in LOGS else Path(args.log)
+        if args.log in LOGS:
+            LOGS[args.log](events)
+        measure(events, Path(name), args)
 
 
 if __name__ == "__main__":

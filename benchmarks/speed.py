@@ -1,73 +1,62 @@
-"""cflib beside Spark ML's ALS: whole processes, Parquet to Parquet, with peak memory."""
+"""cflib beside its peers: whole processes, Parquet to Parquet, taking turns, with peak memory."""
 
 import argparse
-import math
-import shutil
+import statistics
+import sys
 import tempfile
-from collections.abc import Callable
+from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import logs
-from benchmarks.timing import ROOT, cflib, peer, timed, timed_job
+from benchmarks.timing import INTERFACES, ROOT, Timing, cflib, peer, timed, timed_job
+
+SIZES = {"10k": 10_000, "1M": 1_000_000, "20M": 20_000_000}
+FITTING = (*INTERFACES, "ml", "implicit", "ALS")
+LISTING = ("recommend", "group")
 
 
-def race(events: Path, models: list[str], rank: int, stop_at_ratio: float = math.inf) -> None:
-    """Time each model, then ALS; ALS is stopped once it is `stop_at_ratio` times the slowest."""
-    ours = {model: timed_job(cflib("run", "--model", model, "--input", events)) for model in models}
-    for model, timing in ours.items():
-        print(f"  cflib {model}: {timing}", flush=True)
-    limit = stop_at_ratio * max(timing.seconds for timing in ours.values())
-    als = timed_job(peer("spark_als", "--input", events, "--rank", rank), limit)
-    print(f"  Spark ML ALS, rank {rank}: {als}")
-    for model, timing in ours.items():
-        more = "" if als.finished else "more than "
-        print(f"  {model} is {more}{als.seconds / timing.seconds:.1f}x as fast", flush=True)
+def commands(events: Path, run: Path, args: argparse.Namespace) -> dict[str, list[str]]:
+    given = "--input", events
+    found = {name: interface("run", *given) for name, interface in INTERFACES.items()}
+    return found | {
+        "ml": peer("cflib_library", "ml", *given),
+        "implicit": [args.implicit_python, *peer("implicit_bm25", *given)[1:]],
+        "ALS": peer("spark_als", *given, "--rank", 64 if args.log == "gowalla" else 10),
+        "recommend": cflib("recommend", "--from", run, *given),
+        "group": peer("spark_group", *given),
+    }
 
 
-def planted(folder: Path, data: Path) -> None:
-    logs.write_planted(folder, 20_000_000)
-    race(folder, ["clusters", "auto"], rank=10)
-
-
-def scaling(folder: Path, data: Path) -> None:
-    for events in (5_000_000, 20_000_000, 50_000_000):
-        logs.write_planted(folder / str(events), events)
-        timing = timed_job(cflib("run", "--model", "clusters", "--input", folder / str(events)))
-        print(f"  clusters, {events:,} events: {timing}", flush=True)
-
-
-def gowalla(folder: Path, data: Path) -> None:
-    race(data / "gowalla/train.parquet", ["auto"], rank=64)
-
-
-def long_tail(folder: Path, data: Path) -> None:
-    logs.write_long_tail(folder, 20_000_000)
-    race(folder, ["auto"], rank=10, stop_at_ratio=5.1)
-
-
-def instant(folder: Path, data: Path) -> None:
-    sizes = "--users 100000 --items 10000 --rank 10 --observed 10000000"
-    for arguments in ("--help", "run --help", f"bound {sizes}"):
-        print(f"  cflib {arguments}: {timed(cflib(*arguments.split()))}", flush=True)
-
-
-CASES: dict[str, Callable[[Path, Path], None]] = {
-    case.__name__: case for case in (planted, scaling, gowalla, long_tail, instant)
-}
+def race(contenders: dict[str, list[str]], rounds: int) -> None:
+    timings = defaultdict[str, list[Timing]](list)
+    for _ in range(rounds):
+        for name, command in contenders.items():
+            timings[name].append(timed_job(command))
+            print(f"  {name}: {timings[name][-1]}", flush=True)
+    medians = {name: statistics.median(t.seconds for t in own) for name, own in timings.items()}
+    for name, seconds in medians.items():
+        ratio = f", {medians['ALS'] / seconds:.1f}x ALS" if "ALS" in medians else ""
+        print(f"{name}: {seconds:.1f} s{ratio}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["planted"], help=f"any of {', '.join(CASES)}")
+    parser.add_argument("log", help=f"{', '.join(SIZES)}, gowalla, or the path of some events")
+    parser.add_argument("--only", nargs="*", choices=(*FITTING, *LISTING), default=FITTING)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--data", type=Path, default=ROOT / "../shared/data", help="real data sets")
+    parser.add_argument("--implicit-python", default=sys.executable, help="one that has implicit")
     args = parser.parse_args()
-    for name in args.cases:
-        print(name, flush=True)
-        folder = Path(tempfile.mkdtemp())
-        try:
-            CASES[name](folder, args.data.resolve())
-        finally:
-            shutil.rmtree(folder)
+    with tempfile.TemporaryDirectory() as folder:
+        events, run = Path(args.log), Path(folder, "run")
+        if args.log == "gowalla":
+            events = args.data.resolve() / "gowalla/train.parquet"
+        elif args.log in SIZES:
+            logs.write_shop(events := Path(folder, "events"), SIZES[args.log])
+        if "recommend" in args.only:
+            timed(cflib("run", "--input", events, "--output", run))
+        known = commands(events, run, args)
+        race({name: known[name] for name in args.only}, args.rounds)
 
 
 if __name__ == "__main__":

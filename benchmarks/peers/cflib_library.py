@@ -11,8 +11,11 @@ import cflib
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("job", choices=["run", "recommend", "evaluate", "simulate", "predict"])
-    for name in ("--model", "--input", "--pairs", "--output"):
+    parser.add_argument(
+        "job", choices=["run", "recommend", "evaluate", "simulate", "predict", "ml"]
+    )
+    parser.add_argument("--model", default="auto")
+    for name in ("--input", "--pairs", "--output"):
         parser.add_argument(name)
     parser.add_argument("--from", dest="fitted")
     parser.add_argument("--users", type=int)
@@ -26,6 +29,11 @@ def main() -> None:
     events = spark.read.parquet(args.input)
     if args.job == "evaluate":
         print(cflib.evaluate(events))
+    elif args.job == "ml":
+        from cflib.ml import Recommender
+
+        fitted = Recommender(implicitPrefs=True, ratingCol="").fit(events)
+        fitted.recommendForAllUsers(10).write.parquet(args.output)
     elif args.job == "predict":
         pairs = spark.read.parquet(args.pairs)
         cflib.fit_ratings(events).predict(events, pairs).write.parquet(args.output)
