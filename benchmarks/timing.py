@@ -50,8 +50,8 @@ def timed_job(command: list[str], stop_after: float = math.inf) -> Timing:
         return timed([*command, "--output", f"{folder}/out"], stop_after)
 
 
-def timed(command: list[str], stop_after: float = math.inf) -> Timing:
-    """Run a command, which must succeed unless it is stopped."""
+def timed(command: list[str], stop_after: float = math.inf, expected: int = 0) -> Timing:
+    """Run a command, which must exit with the expected status unless it is stopped."""
     with tempfile.TemporaryFile("w+") as log:
         started, peak, driver = time.perf_counter(), 0, 0
         process = psutil.Popen(command, stdout=log, stderr=log)
@@ -68,8 +68,8 @@ def timed(command: list[str], stop_after: float = math.inf) -> Timing:
             with contextlib.suppress(psutil.Error):
                 member.terminate()
         psutil.wait_procs(family, timeout=30)
-        if status:
+        if status not in (None, expected):
             log.seek(0)
             print(log.read()[-3000:], file=sys.stderr)
             raise subprocess.CalledProcessError(status, command)
-    return Timing(seconds, peak / GIGABYTE, driver / GIGABYTE, finished=status == 0)
+    return Timing(seconds, peak / GIGABYTE, driver / GIGABYTE, finished=status is not None)

@@ -84,6 +84,8 @@ def answer_with(job: Context, folder: Location, table: DataFrame, model: Model) 
         model = question.with_categories(model)
         blocks = question.filters.histories(events, model.catalogue, rows, seed, scan)
         audience = Histories.stored(blocks, events, model.catalogue, workspace)
+        if scan:
+            workspace.release(scan.table)
         if not audience.statistics.entries and question.filters.chosen_users is None:
             raise InputError(
                 "The model knows none of the items in the events; its ids look like "
