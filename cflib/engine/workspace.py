@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Self
 
+from pyspark import StorageLevel
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
@@ -39,14 +40,18 @@ class Workspace:
             if self._folder is not None:
                 self._folder.remove()
 
-    def checkpoint(self, table: DataFrame) -> DataFrame:
-        """The same rows, computed once, with no lineage. The next action may do the computing."""
+    def checkpoint(self, table: DataFrame, bulky: bool = False) -> DataFrame:
+        """The same rows, computed once, with no lineage. The next action may do the computing.
+
+        A `bulky` table goes straight to local disks, and leaves the heap to the others.
+        """
+        level = StorageLevel.DISK_ONLY if bulky else None
         if self._folder is None and is_connect(self.spark):
-            kept = self._connect_checkpoint(table)
+            kept = self._connect_checkpoint(table, level)
             # The server frees it when the last reference goes.
             self._kept.append((kept, lambda: None))
         elif self._folder is None:
-            kept = table.localCheckpoint(eager=False)
+            kept = table.localCheckpoint(eager=False, storageLevel=level)
             # A checkpoint ignores `DataFrame.unpersist`; only its RDD can free it.
             rdd = kept._jdf.queryExecution().logical().rdd()
             self._kept.append((kept, lambda: rdd.unpersist(False)))
@@ -73,9 +78,9 @@ class Workspace:
             )
         return kept
 
-    def _connect_checkpoint(self, table: DataFrame) -> DataFrame:
+    def _connect_checkpoint(self, table: DataFrame, level: StorageLevel | None) -> DataFrame:
         try:
-            return table.localCheckpoint(eager=False)
+            return table.localCheckpoint(eager=False, storageLevel=level)
         except NotImplementedError as error:
             raise InputError(
                 "This Spark Connect session cannot keep working tables in memory. Give `scratch`: "

@@ -79,7 +79,8 @@ class Scan:
         schema = T.StructType().add("key", "integer").add("pickled", "binary")
         schema.add("item", events.schema["item"].dataType).add("problem", "byte")
         schema.add("rows", "long").add("picks", "double").add("largest", "double")
-        return cls(workspace.checkpoint(map_batches(_needed(events, "problem"), _scan, schema)))
+        rows = map_batches(_needed(events, "problem"), _scan, schema)
+        return cls(workspace.checkpoint(rows, bulky=True))
 
     @property
     def packs(self) -> Distributed[Pack]:

@@ -39,8 +39,9 @@ START: Setting = {
     PLAIN_WEIGHTS: 1,
 }
 START_OF_LINKS: Setting = {"weights*latest": 1, "forward*latest": 5, "content*all": 1}
-# The blend must beat the clusters by this many standard errors: they are simpler, and exact on
-# data that follows their model.
+# The blend must beat the clusters by this share, and then by so many standard errors: they are
+# simpler, and exact on data that follows their model.
+LEAST_GAIN = 0.02
 CLEAR_LEAD = 2.0
 # More terms are kept if each raises the log-likelihood by this much, twice Akaike's price.
 TERM_PRICE = 2.0
@@ -86,8 +87,8 @@ def tune(cases: Cases, side: ItemSide, weights: WeightTerms, links: Links) -> Ch
     rival = max(list(ndcg)[:-1], key=lambda name: ndcg[name].mean())
     if not leads(ndcg[rival], ndcg["clusters"], CLEAR_LEAD):
         rival = "clusters"
-    lead = CLEAR_LEAD if rival == "clusters" else 0.0
-    name = "blend" if leads(ndcg["blend"], ndcg[rival], lead) else rival
+    lead, gain = (CLEAR_LEAD, LEAST_GAIN) if rival == "clusters" else (0.0, 0.0)
+    name = "blend" if leads(ndcg["blend"], ndcg[rival] * (1 + gain), lead) else rival
     return Choice(name, setting, {name: float(found.mean()) for name, found in ndcg.items()})
 
 

@@ -74,13 +74,13 @@ def refine(
     best = components = moves.completed(pairs, item_shares, labels, sway)
     best_score = moves.pooled(moves.pool(validation, best), item_shares, best).log_likelihood()
     labels, setbacks = best, 0
-    for _ in range(MAX_CYCLES):
+    for cycle in range(MAX_CYCLES):
         labels, sway = moves.reassign(pairs, item_shares, labels, sway)
         labels, held = merged(labels)
         labels, sway = moves.reassign(pairs, item_shares, moves.dissolve(held, labels), sway)
         labels, held = merged(labels)
         score = held.log_likelihood()
-        setbacks += score <= best_score * (1 + MIN_GAIN)
+        setbacks += cycle > 0 and score <= best_score * (1 + MIN_GAIN)
         if score > best_score:
             best, best_score = moves.dissolve(held, labels), score
         if setbacks >= 2:
