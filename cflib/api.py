@@ -101,6 +101,8 @@ def evaluated(
         counted = pipeline.count(events, workspace)
         if test is not None:
             test = with_kinds(test, reading, counted.other_types)
+            if counted.scan:
+                workspace.release(counted.scan.table)
             counted = replace(counted, events=with_test_events(counted.events, test), scan=None)
         histories = pipeline.group(counted, workspace)
         about = pipeline.findings(counted, histories)

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from cflib.cli.context import Context
 from cflib.cli.guards import refuse_low_quality
-from cflib.cli.jobs import QualityGateOptions
+from cflib.cli.jobs import QualityGateOptions, SideFileOptions
 from cflib.cli.questions import Question, asked_for
 from cflib.data.span import Span
 from cflib.data.statistics import Statistics
@@ -25,6 +25,7 @@ from cflib.pipeline import Pipeline
 from cflib.progress import stage
 from cflib.report.contents import Subject
 from cflib.stages.counts import described, no_usable_rows
+from cflib.stages.filters import FEW_USERS
 from cflib.stages.histories import Histories
 
 # This many of the newest events, or this share if that is more, may have a wrong time.
@@ -76,7 +77,8 @@ def answer_with(job: Context, folder: Location, table: DataFrame, model: Model) 
         raise InputError("--basket-col is for a model of picks, and this is one of ratings.")
     with Workspace(job.spark, job.options(ScratchOptions).scratch) as workspace:
         with stage("Count events"):
-            events, scan, rows, dropped = model.counted_events(table, columns, basket, workspace)
+            keeper = None if _is_for_few_users(job) else workspace
+            events, scan, rows, dropped = model.counted_events(table, columns, basket, keeper)
         if not rows:
             raise no_usable_rows(dropped)
         job.note(model=model.name, counts={"events": rows}, dropped=dropped)
@@ -98,6 +100,12 @@ def answer_with(job: Context, folder: Location, table: DataFrame, model: Model) 
             write_together(folder, model, question)
         question.answer(job, folder, model, audience)
         job.take_samples(_subject(model, question, audience))
+
+
+def _is_for_few_users(job: Context) -> bool:
+    """Then their events are picked out in a second scan, and the others are never kept."""
+    is_listed = job.options(SideFileOptions).users is not None
+    return is_listed and job.read("users").limit(FEW_USERS + 1).count() <= FEW_USERS
 
 
 def write_together(folder: Location, model: Model, question: Question) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import MAX_FAN_OUT, Distributed
 from cflib.ranking.audience import Activity, Audiences
 from cflib.ranking.top_n import best_per_row
-from cflib.stages.grouping import in_runs
+from cflib.stages.grouping import blocks_to_a_task
 
 # Activity is learnt on about this many entries, in histories cut to this length.
 SAMPLE_ENTRIES = 1_000_000
@@ -31,11 +32,12 @@ def audience_rows(
     catalogue: Catalogue,
     user_type: T.DataType,
 ) -> DataFrame:
-    """Out: item, user, rank (from 1), score. Only `top` rows an item leave each task."""
+    """Out: item, user, rank (from 1), score. Only `top` rows an item leave each block."""
     top, repeats, n_blocks = audiences.top, audiences.repeats, blocks.keys
+    sampled = SAMPLE_ENTRIES // n_blocks
 
     def first_users(block: Block) -> Block:
-        users = np.flatnonzero(block.starts[:-1] <= SAMPLE_ENTRIES // n_blocks)
+        users = np.flatnonzero(block.starts[:-1] <= sampled)
         return block.take(users).bounded(LONGEST_SAMPLED)
 
     if not audiences.scorer.reads_ratings:
@@ -43,8 +45,13 @@ def audience_rows(
         activity = sample.gather(lambda parts: Activity.of(Block.joined(parts), repeats))
         audiences = replace(audiences, activity=activity)
     asked = int(audiences.eligible.sum())
-    most = min(asked, 16 * blocks.tasks, MAX_FAN_OUT)
-    tasks = max(min(math.ceil(asked * top * blocks.tasks / TASK_ROWS), most), 1)
+    # Who is scored in full is decided block by block, so the data alone must set their size.
+    if (run := blocks_to_a_task(n_blocks)) > 1:
+        n_blocks //= run
+        spread, join = min(blocks.tasks, n_blocks), partial(Block.joined, with_ids=True)
+        blocks = blocks.grouped(lambda key: key // run, join, spread, n_blocks // spread)
+    most = min(asked, 16 * n_blocks, MAX_FAN_OUT)
+    tasks = max(min(math.ceil(asked * top * n_blocks / TASK_ROWS), most), 1)
     ends = np.array(audiences.scorer.score_range, np.float32)
     schema = T.StructType().add("item", catalogue.id_type).add("user", user_type)
     schema.add("rank", "integer").add("score", "float")
@@ -65,4 +72,4 @@ def audience_rows(
         columns = [*ids, best.ranks.astype(np.int32), best.scores.clip(*ends)]
         return pa.record_batch(columns, schema.names)
 
-    return in_runs(blocks).exchange(split, merged, tasks).to_rows(lambda batch: [batch], schema)
+    return blocks.exchange(split, merged, tasks).to_rows(lambda batch: [batch], schema)

@@ -71,7 +71,8 @@ def count_items(events: DataFrame, workspace: Workspace) -> CountedEvents:
     largest = pc.max(table["largest"]).as_py()
     unit = largest if 0 < largest < 1 else 1.0
     counts = table["picks"].to_numpy()
-    # The scan holds the counts as they came.
+    if unit != 1:  # the scan holds the counts as they came
+        workspace.release(scan.table)
     kept = scan if unit == 1 else None
     return CountedEvents(in_units(events, unit), kept, catalogue, counts, rows, dropped, unit)
 

@@ -84,6 +84,11 @@ def block_count(rows: int) -> int:
     return power_of_two(max(min(rows / SMALL_BLOCK, MOST_SMALL_BLOCKS), rows / TASK_EVENTS, 4))
 
 
+def blocks_to_a_task(blocks: int) -> int:
+    """Of so many blocks, as many as hold about TASK_EVENTS at most, and leave four parts."""
+    return 1 if blocks >= MOST_SMALL_BLOCKS else min(max(blocks // 4, 1), 8)
+
+
 def tasks_for(spark: SparkSession, rows: int) -> int:
     return task_count(spark, block_count(rows), rows / TASK_EVENTS)
 

@@ -7,6 +7,7 @@ import cflib
 from cflib.engine import tasks
 from cflib.models.auto import item_blocks, validation
 from cflib.pipeline import ListPipeline
+from cflib.ranking import audience
 from cflib.stages import grouping
 
 
@@ -83,16 +84,20 @@ def test_tasks_follow_the_cores_up_to_the_blocks(monkeypatch, cores, least, want
 
 
 @pytest.mark.parametrize("model", ["clusters", pytest.param("auto", marks=pytest.mark.full)])
-def test_lists_are_the_same_on_one_core_and_on_many(spark, monkeypatch, model):
+def test_lists_are_the_same_on_few_cores_and_on_many(spark, monkeypatch, model):
     monkeypatch.setattr(item_blocks, "ONE_BLOCK", 100)
     monkeypatch.setattr(item_blocks, "CORE_SIZES", (15, 15))
     monkeypatch.setattr(grouping, "SMALL_BLOCK", 3000)
+    monkeypatch.setattr(audience, "MOST_SCORES", 300_000)
     item = "(id % 3000 % 100 * 3 + pmod(hash(id), 9)) % 300"
-    table = spark.range(21_000).selectExpr("id % 3000 AS user", f"{item} AS item", "id AS time")
+    columns = "id % 3000 AS user", f"{item} AS item", "id AS time", "id div 9000 AS basket"
+    table = spark.range(21_000).selectExpr(*columns)
     found = []
-    for cores in (1, 16):
+    for cores in (2, 16):
         monkeypatch.setattr(tasks, "width", lambda _, cores=cores: cores)
         monkeypatch.setattr(item_blocks, "width", tasks.width)
-        found.append(sorted(cflib.fit(table, model).recommend(table, 3).collect()))
-    assert len(found[0]) == 9000
+        fitted = cflib.fit(table, model, basket_col="basket")
+        results = fitted.recommend(table, 3), fitted.audience(table, 3), fitted.together()
+        found.append([sorted(rows.collect()) for rows in results])
+    assert len(found[0][0]) == 9000
     assert found[0] == found[1]

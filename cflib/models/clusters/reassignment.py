@@ -93,7 +93,8 @@ def reassign_all(
             labels[parts[task]].astype(np.int32),
             np.arange(len(shares), dtype=np.int32),
         )
-        sure, _ = place(add_up(tables), columns, placed, item_shares[parts[task]], shares, sway)
+        table = add_up(tables).sorted_indices()  # else their order would follow the tasks
+        sure, _ = place(table, columns, placed, item_shares[parts[task]], shares, sway)
         return placed, sure
 
     runs = in_runs(histories.blocks.map(paired))
