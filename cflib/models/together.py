@@ -107,9 +107,8 @@ def _direct(baskets: Histories, sums: dict[str, np.ndarray]) -> sparse.csr_array
         asked, held = (sparse.vstack(part, format="csr") for part in zip(*pieces, strict=True))
         return pruned_product(asked.T.tocsr(), held.astype(np.float32), most, association)
 
-    return add_up(
-        in_runs(baskets.blocks).exchange(split, scores, tasks).collect()
-    )  # within MOST_WEIGHTS
+    parts = in_runs(baskets.blocks).exchange(split, scores, tasks).collect()  # within MOST_WEIGHTS
+    return add_up(parts).sorted_indices()  # else their order would follow the tasks
 
 
 def _smoothed(scores: sparse.csr_array) -> sparse.csr_array:
