@@ -102,7 +102,7 @@ def evaluated(
         if test is not None:
             test = with_kinds(test, reading, counted.other_types)
             if counted.scan:
-                workspace.release(counted.scan.table)
+                workspace.release(counted.scan.kept.frame)
             counted = replace(counted, events=with_test_events(counted.events, test), scan=None)
         histories = pipeline.group(counted, workspace)
         about = pipeline.findings(counted, histories)

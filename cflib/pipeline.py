@@ -67,7 +67,7 @@ class Pipeline(ABC):
         given = counted.events, counted.catalogue, counted.rows, workspace, self.fitting.seed
         histories = Histories.build(*given, scan=counted.scan)
         if counted.scan:
-            workspace.release(counted.scan.table)
+            workspace.release(counted.scan.kept.frame)
         if not histories.statistics.liked:
             raise self._nothing_to_fit()
         return replace(histories, descriptions=counted.described and counted.described[1])

@@ -87,7 +87,7 @@ def answer_with(job: Context, folder: Location, table: DataFrame, model: Model) 
         blocks = question.filters.histories(events, model.catalogue, rows, seed, scan)
         audience = Histories.stored(blocks, events, model.catalogue, workspace)
         if scan:
-            workspace.release(scan.table)
+            workspace.release(scan.kept.frame)
         if not audience.statistics.entries and question.filters.chosen_users is None:
             raise InputError(
                 "The model knows none of the items in the events; its ids look like "

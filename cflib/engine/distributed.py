@@ -138,8 +138,8 @@ class Distributed[T]:
         """Combine all the values in one task. The caller bounds their size."""
         return self.grouped(lambda _: 0, combine, 1).collect()[0]
 
-    def checkpointed(self, workspace: Workspace) -> Distributed[T]:
-        return Distributed(workspace.checkpoint(self._wrapped()), self.tasks, self.keys)
+    def checkpointed(self, workspace: Workspace, bulky: bool = False) -> Distributed[T]:
+        return Distributed(workspace.checkpoint(self._wrapped(), bulky), self.tasks, self.keys)
 
     def collect_beside[U](
         self, others: Distributed[U], workspace: Workspace

@@ -72,7 +72,7 @@ def count_items(events: DataFrame, workspace: Workspace) -> CountedEvents:
     unit = largest if 0 < largest < 1 else 1.0
     counts = table["picks"].to_numpy()
     if unit != 1:  # the scan holds the counts as they came
-        workspace.release(scan.table)
+        workspace.release(scan.kept.frame)
     kept = scan if unit == 1 else None
     return CountedEvents(in_units(events, unit), kept, catalogue, counts, rows, dropped, unit)
 

@@ -23,6 +23,7 @@ from cflib.progress import stage
 from cflib.stages.grouping import TASK_EVENTS, group_by_user
 from cflib.stages.scan import Scan
 
+SUM_BYTES_PER_ITEM = 48
 # With so many entries for each item, a block's own work outweighs that of its sums by item.
 COARSE_ENTRIES_PER_ITEM = 25
 
@@ -64,13 +65,13 @@ class Histories:
     ) -> Self:
         with stage(step):
             blocks = blocks.checkpointed(workspace)
-            counted = _counted(blocks)
+            counted = _counted(blocks, len(catalogue))
         user_type = events.schema["user"].dataType
         return cls(blocks, catalogue, user_type, workspace=workspace, **counted)
 
     def total[T](self, function: Callable[[Block], T]) -> T:
-        """One pass: the sum of `function` over the blocks."""
-        return self.blocks.map(function).total()
+        """One pass: the sum over the blocks of `function`, which gives a few arrays by item."""
+        return self.blocks.map(function).total(SUM_BYTES_PER_ITEM * len(self.counts))
 
     def coarse(self, blocks: Distributed[Block]) -> Distributed[Block]:
         """Some of these blocks in larger ones, for passes that make a long row for each item."""
@@ -113,11 +114,17 @@ class Histories:
         )
 
     def _recounted(self, blocks: Distributed[Block]) -> Self:
-        return replace(self, blocks=blocks, **_counted(blocks))
+        return replace(self, blocks=blocks, **_counted(blocks, len(self.counts)))
 
 
-def _counted(blocks: Distributed[Block]) -> dict[str, Any]:
+def _counted(blocks: Distributed[Block], n_items: int) -> dict[str, Any]:
     n_blocks = blocks.keys
-    both = blocks.map(lambda block: (ItemCounts.of(block), Statistics.of(block, n_blocks)))
-    items, statistics = both.total()
+
+    def count(block: Block) -> tuple[np.ndarray, ItemCounts, Statistics]:
+        # Only a bare array is added up in shards.
+        items = ItemCounts.of(block)
+        return items.totals, replace(items, totals=np.empty(0)), Statistics.of(block, n_blocks)
+
+    totals, items, statistics = blocks.map(count).total(8 * n_items)
+    items = replace(items, totals=totals)
     return {"counts": items.counts, "ceilings": items.ceilings, "statistics": statistics}

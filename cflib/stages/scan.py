@@ -1,8 +1,7 @@
 """The one scan of a log: its events as packs of arrays, and its rows counted by item."""
 
-import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,6 @@ from pyspark.sql import types as T
 
 from cflib.data.arrays import encoded, narrowed
 from cflib.engine.distributed import Batches, Distributed
-from cflib.engine.shipping import map_batches
 from cflib.engine.tasks import width
 from cflib.engine.workspace import Workspace
 
@@ -29,6 +27,7 @@ CARRIED: dict[str, tuple[str, Any, Any]] = {
     "held_out": ("held_out", np.bool_, np.bool_),
 }
 TOTALS = {"rows": "sum", "picks": "sum", "largest": "max"}
+OF_PACKS, OF_TOTALS = 0, 1
 
 
 @dataclass(frozen=True)
@@ -65,32 +64,32 @@ def packs_of(events: DataFrame) -> Distributed[Pack]:
     """Lazily, so that each use reads the source."""
 
     def packs(batches: Batches) -> Iterator[tuple[int, Pack]]:
-        return ((0, Pack.of(table)) for table in _tables(batches))
+        return ((OF_PACKS, Pack.of(table)) for table in _tables(batches))
 
     return Distributed(_needed(events.where("problem = 0")), width(events.sparkSession), 1, packs)
 
 
 @dataclass(frozen=True)
 class Scan:
-    table: DataFrame  # kept; a row holds either a pack or one task's totals
+    kept: Distributed  # the packs, and each task's totals, under their own keys
+    item_type: T.DataType
 
     @classmethod
     def of(cls, events: DataFrame, workspace: Workspace) -> Self:
-        schema = T.StructType().add("key", "integer").add("pickled", "binary")
-        schema.add("item", events.schema["item"].dataType).add("problem", "byte")
-        schema.add("rows", "long").add("picks", "double").add("largest", "double")
-        rows = map_batches(_needed(events, "problem"), _scan, schema)
-        return cls(workspace.checkpoint(rows, bulky=True))
+        read = Distributed(_needed(events, "problem"), width(events.sparkSession), 2, _scan)
+        return cls(read.checkpointed(workspace, bulky=True), events.schema["item"].dataType)
 
     @property
     def packs(self) -> Distributed[Pack]:
-        rows = self.table.where("key IS NOT NULL").select("key", "pickled")
-        return Distributed(rows, width(rows.sparkSession), 1)
+        return self.kept.keys_below(OF_TOTALS)
 
     @property
     def totals(self) -> DataFrame:
         """Out: item (null with a problem), problem, rows, picks, largest (count); to add up."""
-        return self.table.where("key IS NULL").drop("key", "pickled")
+        schema = T.StructType().add("item", self.item_type).add("problem", "byte")
+        schema.add("rows", "long").add("picks", "double").add("largest", "double")
+        tables = replace(self.kept, frame=self.kept.frame.where(f"key = {OF_TOTALS}"))
+        return tables.to_rows(lambda table: table.to_batches(100_000), schema)
 
 
 def _needed(events: DataFrame, *small: str) -> DataFrame:
@@ -101,33 +100,24 @@ def _needed(events: DataFrame, *small: str) -> DataFrame:
     return events.selectExpr("user", "item", *carried, *(f"tinyint({n}) AS {n}" for n in small))
 
 
-def _scan(batches: Batches) -> Iterator[pa.RecordBatch]:
-    totals = []
+def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.Table]]:
+    totals, names = [], ["item", "problem", *TOTALS]
     for table in _tables(batches):
-        kinds = [table["item"].type, pa.int8(), pa.int64(), pa.float64(), pa.float64()]
-        schema = pa.schema(zip(["item", "problem", *TOTALS], kinds, strict=True))
         by_problem = np.bincount(table["problem"].to_numpy())
         if len(by_problem) > 1:
-            table = table.filter(pc.field("problem") == 0)
+            kinds = [table["item"].type, pa.int8(), pa.int64(), pa.float64(), pa.float64()]
             dropped = [
                 {"problem": n, "rows": rows} for n, rows in enumerate(by_problem) if n and rows
             ]
-            totals.append(pa.Table.from_pylist(dropped, schema))
+            totals.append(pa.Table.from_pylist(dropped, pa.schema(zip(names, kinds, strict=True))))
+            table = table.filter(pc.field("problem") == 0)
         if len(table):
             pack = Pack.of(table)
             totals.append(pack.totals())
-            pickled = pa.array([pickle.dumps(pack, protocol=5)], pa.binary())
-            nothing = [pa.nulls(1, kind) for kind in kinds]
-            yield _batch(pa.array([0], pa.int32()), pickled, *nothing)
+            yield OF_PACKS, pack
     if totals:
-        grouped = pa.concat_tables(totals).group_by(["item", "problem"], use_threads=False)
-        for batch in grouped.aggregate(list(TOTALS.items())).to_batches():
-            nothing = [pa.nulls(len(batch), kind) for kind in (pa.int32(), pa.binary())]
-            yield _batch(*nothing, *batch.columns)
-
-
-def _batch(*columns: pa.Array) -> pa.RecordBatch:
-    return pa.record_batch(list(columns), ["key", "pickled", "item", "problem", *TOTALS])
+        grouped = pa.concat_tables(totals).group_by(names[:2], use_threads=False)
+        yield OF_TOTALS, grouped.aggregate(list(TOTALS.items())).rename_columns(names)
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:

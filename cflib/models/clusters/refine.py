@@ -17,6 +17,9 @@ MIN_GAIN = 0.003
 SIGNIFICANCE = 2.0
 # `_unexplained` is one average, for which a sample of the pairs will do.
 CHECKED_PAIRS = 2_000_000
+# Small clusters would explain their few pairs by repeating them. So the rate at which two meet is
+# drawn toward the usual one by so many pairs, and a typical cluster needs the square of that.
+PRIOR_PAIRS = 10
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,8 @@ def _unexplained(
     """
     labels = labels + 1
     pooled = moves.pool(pairs, labels)
+    if pooled.diagonal().sum() < PRIOR_PAIRS**2 * pooled.shape[0]:
+        return np.inf
     shares = np.bincount(labels, item_shares)
     self_shares = np.bincount(labels, item_shares**2)
     rows = np.arange(0, len(labels), pairs.nnz // CHECKED_PAIRS + 1)
@@ -136,7 +141,10 @@ def _unexplained(
     a, b = rows[run_numbers(np.diff(some.indptr))], some.indices
     first, second = labels[a], labels[b]
     chance = shares[first] * shares[second] - self_shares[first] * (first == second)
-    rate = pooled.sorted_indices()[first, second] / np.maximum(chance, 1e-30)
+    between = pooled.sorted_indices()[first, second]
+    usual = (pooled.sum() - pooled.diagonal().sum()) / max(1 - shares @ shares, 1e-30) + 1e-30
+    prior = PRIOR_PAIRS * (first != second)
+    rate = (between + prior) / np.maximum(chance + prior / usual, 1e-30)
     expected = item_shares[a] * item_shares[b] * rate
     some.data = some.data / (expected + 1)
     by_chance = some.data @ expected * validated.sum() / max(total, 1e-30)

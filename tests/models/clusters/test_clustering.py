@@ -36,6 +36,15 @@ def test_users_who_are_all_alike_confirm_no_clusters(seed):
     assert refine(picks[200:], picks[:200], np.arange(1500) % 40, seed).inverse_concentration < 0.02
 
 
+def test_clusters_too_small_to_measure_explain_nothing():
+    picks = block_of(
+        np.random.default_rng(0).integers(-6, 7, (3000, 4)) + 6 + np.arange(3000)[:, None], 3013
+    )
+    assert (
+        refine(picks.matrix()[1::2], picks.matrix()[::2], np.arange(3013) // 4, 0).unexplained > 0.1
+    )
+
+
 def test_co_picks_match_the_dense_product():
     picks, labels = planted_picks(users=50, items=20, clusters=3, picks=5)
     labels[:4] = -1
