@@ -117,7 +117,9 @@ def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.Table]]:
             yield OF_PACKS, pack
     if totals:
         grouped = pa.concat_tables(totals).group_by(names[:2], use_threads=False)
-        yield OF_TOTALS, grouped.aggregate(list(TOTALS.items())).rename_columns(names)
+        # The result comes in slices, each of which would be pickled with the whole of its buffer.
+        summed = grouped.aggregate(list(TOTALS.items())).combine_chunks()
+        yield OF_TOTALS, summed.rename_columns(names)
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:

@@ -1,6 +1,8 @@
+import pickle
 from contextlib import contextmanager
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import cflib
@@ -8,7 +10,7 @@ from cflib.engine import tasks
 from cflib.models.auto import item_blocks, validation
 from cflib.pipeline import ListPipeline
 from cflib.ranking import audience
-from cflib.stages import grouping
+from cflib.stages import grouping, scan
 
 
 @contextmanager
@@ -101,3 +103,10 @@ def test_lists_are_the_same_on_few_cores_and_on_many(spark, monkeypatch, model):
         found.append([sorted(rows.collect()) for rows in results])
     assert len(found[0][0]) == 9000
     assert found[0] == found[1]
+
+
+def test_the_totals_of_many_items_take_no_more_room_than_their_rows():
+    ids = np.arange(400_000)
+    events = pa.record_batch({"user": ids, "item": ids, "problem": np.zeros(len(ids), np.int8)})
+    totals = dict(scan._scan([events]))[scan.OF_TOTALS]
+    assert len(pickle.dumps(totals)) < 40 * len(ids)
