@@ -152,8 +152,9 @@ class Distributed[T]:
 
     def collect(self) -> list[T]:
         """The values, in key order, on the driver. The caller bounds their size."""
-        rows = (self.frame if self.read is _unwrap else self._wrapped()).collect()
-        return _in_key_order([(row.key, pickle.loads(row.pickled)) for row in rows])
+        # `DataFrame.collect` ends early and says nothing if Java runs out of memory as it sends.
+        table = (self.frame if self.read is _unwrap else self._wrapped()).toArrow()
+        return _in_key_order(list(_unwrap(table.to_batches())))
 
     def total(self, value_bytes: int | None = None) -> T:
         """The sum of numbers, arrays, or tuples or dicts of them: the same on any tasks.

@@ -88,6 +88,7 @@ def test_tasks_follow_the_cores_up_to_the_blocks(monkeypatch, cores, least, want
 @pytest.mark.parametrize("model", ["clusters", pytest.param("auto", marks=pytest.mark.full)])
 def test_lists_are_the_same_on_few_cores_and_on_many(spark, monkeypatch, model):
     monkeypatch.setattr(item_blocks, "ONE_BLOCK", 100)
+    monkeypatch.setattr(item_blocks, "SHARD_ITEMS", 100)
     monkeypatch.setattr(item_blocks, "CORE_SIZES", (15, 15))
     monkeypatch.setattr(grouping, "SMALL_BLOCK", 3000)
     monkeypatch.setattr(audience, "MOST_SCORES", 300_000)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
 from cflib.data.arrays import run_numbers, uniform
 from cflib.data.block import Block
+from cflib.data.sums import add_up
 from cflib.engine.distributed import MAX_FAN_OUT, Distributed
 from cflib.engine.tasks import width
 from cflib.models.auto import layout
@@ -15,6 +17,7 @@ from cflib.models.auto.ease import Solved, solve_block
 from cflib.models.auto.history import distinct_interactions, scaled_by_length
 from cflib.models.auto.items import ItemTerms
 from cflib.models.auto.layout import ItemBlock
+from cflib.models.auto.links import strongest
 from cflib.models.clusters.scorer import ClusterModel
 from cflib.stages.grouping import in_runs
 from cflib.stages.histories import Histories
@@ -41,6 +44,8 @@ SPARE_WEIGHTS = 30
 TASK_ENTRIES = 12_000_000
 # Blocks are laid out from a sample with this many entries for each item.
 LAYOUT_ENTRIES = 100
+# A task adds up the closeness to the cores of so many items.
+SHARD_ITEMS = 300_000
 
 
 def plan_blocks(
@@ -69,11 +74,23 @@ def plan_blocks(
     cores = np.array_split(line, math.ceil(n_items / size))
     core_of = np.empty(n_items, np.int32)
     core_of[line] = run_numbers(np.array([len(core) for core in cores]))
-    users = items.users
-    close = histories.coarse(sample).map(
-        lambda block: layout.closeness(layout.short_histories(block), core_of, users, 4 * size)
-    )
-    return layout.blocks_around(close.total(), core_of, users, size)
+    close = _closeness(histories.coarse(sample), core_of, items.users, size)
+    return layout.blocks_around(close, core_of, items.users, size)
+
+
+def _closeness(
+    sample: Distributed[Block], core_of: np.ndarray, users: np.ndarray, size: int
+) -> sparse.csr_array:
+    """Added up and pruned on executors, a few cores to a task, as it has several cells an item."""
+    shards = math.ceil(len(core_of) / SHARD_ITEMS)
+    edges = np.linspace(0, core_of.max() + 1, shards + 1).astype(int)
+
+    def split(block: Block) -> Iterator[tuple[int, sparse.csr_array]]:
+        table = layout.closeness(layout.short_histories(block), core_of, users, 4 * size)
+        return enumerate(table[first:last] for first, last in pairwise(edges))
+
+    summed = sample.exchange(split, lambda _, parts: strongest(add_up(parts), 8 * size), shards)
+    return sparse.vstack(summed.collect(), format="csr")
 
 
 def solve_blocks(
