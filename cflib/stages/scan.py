@@ -28,6 +28,7 @@ CARRIED: dict[str, tuple[str, Any, Any]] = {
 }
 TOTALS = {"rows": "sum", "picks": "sum", "largest": "max"}
 OF_PACKS, OF_TOTALS = 0, 1
+TOTALS_PER_ROW = 100_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Scan:
         schema = T.StructType().add("item", self.item_type).add("problem", "byte")
         schema.add("rows", "long").add("picks", "double").add("largest", "double")
         tables = replace(self.kept, frame=self.kept.frame.where(f"key = {OF_TOTALS}"))
-        return tables.to_rows(lambda table: table.to_batches(100_000), schema)
+        return tables.to_rows(lambda batch: [batch], schema)
 
 
 def _needed(events: DataFrame, *small: str) -> DataFrame:
@@ -100,7 +101,7 @@ def _needed(events: DataFrame, *small: str) -> DataFrame:
     return events.selectExpr("user", "item", *carried, *(f"tinyint({n}) AS {n}" for n in small))
 
 
-def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.Table]]:
+def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.RecordBatch]]:
     totals, names = [], ["item", "problem", *TOTALS]
     for table in _tables(batches):
         by_problem = np.bincount(table["problem"].to_numpy())
@@ -117,9 +118,10 @@ def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.Table]]:
             yield OF_PACKS, pack
     if totals:
         grouped = pa.concat_tables(totals).group_by(names[:2], use_threads=False)
-        # The result comes in slices, each of which would be pickled with the whole of its buffer.
-        summed = grouped.aggregate(list(TOTALS.items())).combine_chunks()
-        yield OF_TOTALS, summed.rename_columns(names)
+        summed = grouped.aggregate(list(TOTALS.items())).rename_columns(names)
+        # Small rows spare the heap. Uncopied, a slice would be pickled with its whole buffer.
+        for batch in summed.to_batches(TOTALS_PER_ROW):
+            yield OF_TOTALS, batch.take(np.arange(len(batch)))
 
 
 def _tables(batches: Batches) -> Iterator[pa.Table]:

@@ -109,5 +109,6 @@ def test_lists_are_the_same_on_few_cores_and_on_many(spark, monkeypatch, model):
 def test_the_totals_of_many_items_take_no_more_room_than_their_rows():
     ids = np.arange(400_000)
     events = pa.record_batch({"user": ids, "item": ids, "problem": np.zeros(len(ids), np.int8)})
-    totals = dict(scan._scan([events]))[scan.OF_TOTALS]
-    assert len(pickle.dumps(totals)) < 40 * len(ids)
+    sizes = [len(pickle.dumps(row)) for key, row in scan._scan([events]) if key == scan.OF_TOTALS]
+    assert sum(sizes) < 40 * len(ids)
+    assert max(sizes) < 40 * scan.TOTALS_PER_ROW
