@@ -30,6 +30,7 @@ def installed(tmp_path_factory):
     return folder / "site"
 
 
+@pytest.mark.full
 def test_the_installed_command_and_spark_submit_agree_quietly(installed, tmp_path):
     write_events(tmp_path / "my events.parquet", planted_rows())
     job = ["run", "--model", "popular", "--input", "my events.parquet", "--output"]

@@ -156,6 +156,7 @@ def test_too_many_items_are_refused(planted, monkeypatch):
         cflib.fit(planted)
 
 
+@pytest.mark.full
 def test_a_bot_and_an_item_that_everyone_picked(cflib_cli, tmp_path):
     # The bot has seen 3,000 items of its own and all but one real item, and hammers item 19.
     bot = [item for item in range(3060) if item != 41] + [19] * 1_000_000
