@@ -74,6 +74,7 @@ def finish(command, log):
 
 
 @pytest.mark.parametrize("kill", [False, pytest.param(True, marks=pytest.mark.full)])
+@pytest.mark.full
 def test_lists_match_local_mode_even_if_an_executor_dies(
     cluster, environment, events, local_lists, tmp_path, kill
 ):
