@@ -15,6 +15,7 @@ from scipy import sparse
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Distributed, spread_table
+from cflib.engine.rows import Rows
 from cflib.engine.workspace import Workspace
 from cflib.errors import InputError
 from cflib.lake.cleaning.event_types import with_kinds
@@ -90,7 +91,8 @@ class Model:
         reading = self.event_options(events, options)
         model = self.with_categories(side_table(self.spark, items), reading.item_col, listing)
         cleaned, filters, blocks = self._histories(events, reading, listing, users, allow, deny)
-        return model.list_maker(filters, listing).rows(blocks, cleaned.schema["user"].dataType)
+        maker = model.list_maker(filters, listing)
+        return maker.rows(blocks, cleaned.schema["user"].dataType).frame()
 
     def audience(
         self,
@@ -111,7 +113,7 @@ class Model:
         asked.refuse_new_items(self.findings)
         reading = self.event_options(events, options)
         cleaned, filters, blocks = self._histories(events, reading, asked, users, allow, deny)
-        return self.audiences(blocks, filters, asked, cleaned.schema["user"].dataType)
+        return self.audiences(blocks, filters, asked, cleaned.schema["user"].dataType).frame()
 
     def predict(self, ratings: DataFrame, pairs: DataFrame, **options: Any) -> DataFrame:
         """A rating model's user, item, prediction for each row of `pairs`.
@@ -123,8 +125,7 @@ class Model:
         reading = self.event_options(ratings, options)
         cleaned, rows = self._usable_events(ratings, reading)
         asked = asked_pairs(pairs, reading, cleaned.schema["user"].dataType, self.catalogue.id_type)
-        predicted = self.pair_scoring.of_table(self.blocks(cleaned, rows), asked)
-        return predicted.select("user", "item", "prediction")
+        return self.pair_scoring.of_table(self.blocks(cleaned, rows), asked).frame()
 
     @property
     def certificate(self) -> dict[str, Any]:
@@ -139,13 +140,13 @@ class Model:
 
         `allow` and `deny` say which items may appear as `similar`. Every item still gets a list.
         """
-        return self.similar_items(self.filters(allow, deny).eligible, top)
+        return self.similar_items(self.filters(allow, deny).eligible, top).frame()
 
     def together(
         self, top: int = RankOptions.top, *, allow: Tables = None, deny: Tables = None
     ) -> DataFrame:
         """What goes with each item in a basket: item, together, rank, score."""
-        return self.companion_items(self.filters(allow, deny).eligible, top)
+        return self.companion_items(self.filters(allow, deny).eligible, top).frame()
 
     def clusters(self) -> DataFrame:
         """item, cluster, weight. Weights sum to 1 in each cluster."""
@@ -213,16 +214,16 @@ class Model:
         filters: Filters,
         options: AudienceOptions,
         user_type: DataType,
-    ) -> DataFrame:
+    ) -> Rows:
         rules = Rules(filters.by_group)
         audiences = Audiences(self.scorer, filters.eligible, options.top, options.repeats, rules)
         return audience_rows(blocks, audiences, self.catalogue, user_type)
 
-    def companion_items(self, eligible: np.ndarray, top: int) -> DataFrame:
+    def companion_items(self, eligible: np.ndarray, top: int) -> Rows:
         scores, top = require_baskets(self.companions), RankOptions(top=top).top
         return companion_rows(self.spark, scores, self.catalogue, eligible, top)
 
-    def similar_items(self, eligible: np.ndarray, top: int) -> DataFrame:
+    def similar_items(self, eligible: np.ndarray, top: int) -> Rows:
         scorer, options = self.scorer.for_similar_items(), ListOptions(top=top)
         return ListMaker(scorer, self.catalogue, eligible, options).of_single_items(self.spark)
 

@@ -111,7 +111,7 @@ def _is_for_few_users(job: Context) -> bool:
 def write_together(folder: Location, model: Model, question: Question) -> None:
     with stage("Write what is bought together"):
         rows = model.companion_items(question.filters.eligible, question.asked.top)
-        rows.write.parquet((folder / "together").uri)
+        rows.write(folder / "together")
 
 
 def _subject(model: Model, question: Question, audience: Histories) -> Subject:

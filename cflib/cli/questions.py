@@ -6,13 +6,15 @@ A question is read before the costly work, as any part of it may be refused.
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
-from pyspark.sql import DataFrame, Observation
-from pyspark.sql import functions as F
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
 from cflib.cli.context import Context
 from cflib.cli.jobs import PredictOptions, SideFileOptions, TitleOptions
 from cflib.data.catalogue import Catalogue
+from cflib.engine.rows import Rows
 from cflib.lake.cleaning.id_lists import titles_of
 from cflib.lake.cleaning.ratings import asked_pairs
 from cflib.lake.files import Location
@@ -76,8 +78,7 @@ class Question:
                 rows = model.audiences(
                     audience.blocks, self.filters, self.asked, audience.user_type
                 )
-                totals = {"items": "count_if(rank = 1)", "rows": "count(*)"}
-                counts = _written(rows, folder / "audiences", **totals)
+                counts = rows.write(folder / "audiences", items=_firsts, rows=len)
             job.note(audiences=counts | {"items_asked": int(self.filters.eligible.sum())})
         else:
             maker = model.list_maker(self.filters, self.asked)
@@ -91,33 +92,31 @@ def asked_for(job: Context) -> ListOptions | AudienceOptions:
     return job.options(AudienceOptions) if job.job == "audience" else job.options(ListOptions)
 
 
-def _predict(job: Context, folder: Location, rows: DataFrame) -> None:
+def _predict(job: Context, folder: Location, rows: Rows) -> None:
     with stage("Predict"):
-        counts = _written(
-            rows,
+        counts = rows.write(
             folder / "predictions",
-            pairs="count(*)",
-            unknown_user="count_if(NOT known_user)",
-            unknown_item="count_if(NOT known_item)",
+            pairs=len,
+            unknown_user=lambda batch: batch["known_user"].false_count,
+            unknown_item=lambda batch: batch["known_item"].false_count,
         )
     job.note(predictions=counts)
 
 
 def _recommend(job: Context, folder: Location, maker: ListMaker, audience: Histories) -> None:
     with stage("Recommend"):
-        rows = maker.rows(audience.blocks, audience.user_type, mark_personal=True)
-        counts = _written(
-            rows,
+        rows = maker.rows(audience.blocks, audience.user_type)
+        counts = rows.write(
             folder / "recommendations",
-            users="count_if(rank = 1)",
-            users_without_history="count_if(rank = 1 AND NOT personal)",
-            rows="count(*)",
+            users=_firsts,
+            users_without_history=lambda batch: _firsts(batch.filter(pc.invert(batch["personal"]))),
+            rows=len,
         )
     asked, eligible = audience.statistics.users, int(maker.eligible.sum())
     job.note(lists=counts | {"users_asked": asked, "eligible_items": eligible})
     if counts["users"]:
         with stage("Count coverage"):
-            written = (folder / "recommendations").read_parquet(rows.select("item").schema)
+            written = (folder / "recommendations").read_parquet(rows.schema)
             job.results["lists"] |= _spread(written, counts["users"], eligible)
 
 
@@ -156,12 +155,5 @@ def read_titles(job: Context, id_type: DataType, item_col: str | None) -> DataFr
     return titles
 
 
-def _written(rows: DataFrame, target: Location, /, **totals: str) -> dict[str, int]:
-    """Write the rows, less the marks that are there only to be counted, and return the totals."""
-    seen = Observation()
-    rows = rows.observe(seen, *(F.expr(sql).alias(name) for name, sql in totals.items()))
-    # Scores seldom repeat, nor do the users of lists, so their dictionaries only cost time.
-    varied = ("user", "score") if "score" in rows.columns else ("prediction",)
-    plain = {f"parquet.enable.dictionary#{name}": False for name in varied}
-    rows.drop("personal", "known_user", "known_item").write.options(**plain).parquet(target.uri)
-    return seen.get
+def _firsts(batch: pa.RecordBatch) -> int:
+    return pc.equal(batch["rank"], 1).true_count

@@ -23,8 +23,7 @@ def main(job: Context) -> None:
         model, question = fit_and_answer(job, folder, table, pipeline)
         with stage("Find similar items"):
             top = min(job.options(ListOptions).top, MAX_SIMILAR)
-            similar = model.similar_items(question.filters.eligible, top)
-            similar.write.parquet((folder / "similar").uri)
+            model.similar_items(question.filters.eligible, top).write(folder / "similar")
             with (folder / "clusters").writing() as local:
                 local.mkdir()
                 pq.write_table(model.cluster_table(), local / "part-00000.parquet")

@@ -1,6 +1,6 @@
 """Small vectorised helpers for ragged data and seeded hashing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -84,6 +84,19 @@ def encoded(ids: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     coded = ids.dictionary_encode(null_encoding="encode")
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])
     return coded.chunks[-1].dictionary, codes
+
+
+def tables_of(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    """Consecutive batches as tables of about so many rows, none of them empty."""
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        size += len(batch)
+        if size >= rows:
+            yield pa.Table.from_batches(waiting)
+            waiting, size = [], 0
+    if size:
+        yield pa.Table.from_batches(waiting)
 
 
 def packed(values: np.ndarray, starts: np.ndarray) -> pa.Array:

@@ -71,6 +71,7 @@ def utility_totals(
     lists = [
         ListMaker(scorer, histories.catalogue, everything, best_item)
         .rows(histories.blocks, histories.user_type)
+        .frame()
         .select("user", "item", F.lit(name).alias("model"))
         for name, scorer in scorers.items()
     ]

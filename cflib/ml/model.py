@@ -167,7 +167,7 @@ class RecommenderModel(
         training, options = self._training, AudienceOptions(top=top, **self._kind)
         blocks = training.blocks(training.events)
         user_type = training.events.schema["user"].dataType
-        rows = self.fitted.audiences(blocks, filters, options, user_type)
+        rows = self.fitted.audiences(blocks, filters, options, user_type).frame()
         ranked = F.expr("array_sort(collect_list(struct(rank, user, score)))")
         best = F.transform(ranked, lambda one: F.struct(one["user"], one["score"]))
         shown = scored_items(self.getUserCol(), training.user_type, "rating")

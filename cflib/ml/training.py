@@ -42,7 +42,8 @@ class Training:
     def scored(self, pairs: DataFrame) -> DataFrame:
         """In: user, item; distinct pairs. Out: those, prediction, known_user, known_item."""
         keyed = pairs.selectExpr("*", "user AS user_key", "item AS item_key")
-        return self.model.pair_scoring.of_table(self.blocks(self.events_of(pairs)), keyed)
+        blocks = self.blocks(self.events_of(pairs))
+        return self.model.pair_scoring.of_table(blocks, keyed, marks=True).frame()
 
     @cached_property
     def profiles(self) -> DataFrame:

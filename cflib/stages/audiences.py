@@ -7,13 +7,13 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 from scipy import sparse
 
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import MAX_FAN_OUT, Distributed
+from cflib.engine.rows import Rows
 from cflib.ranking.audience import Activity, Audiences
 from cflib.ranking.top_n import best_per_row
 from cflib.stages.grouping import blocks_to_a_task
@@ -31,7 +31,7 @@ def audience_rows(
     audiences: Audiences,
     catalogue: Catalogue,
     user_type: T.DataType,
-) -> DataFrame:
+) -> Rows:
     """Out: item, user, rank (from 1), score. Only `top` rows an item leave each block."""
     top, repeats, n_blocks = audiences.top, audiences.repeats, blocks.keys
     sampled = SAMPLE_ENTRIES // n_blocks
@@ -72,4 +72,4 @@ def audience_rows(
         columns = [*ids, best.ranks.astype(np.int32), best.scores.clip(*ends)]
         return pa.record_batch(columns, schema.names)
 
-    return blocks.exchange(split, merged, tasks).to_rows(lambda batch: [batch], schema)
+    return Rows(blocks.exchange(split, merged, tasks), schema)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from cflib.data.arrays import slices_within, starts_of
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Distributed
+from cflib.engine.rows import Rows
 from cflib.engine.tasks import width
 from cflib.options.common import ListOptions
 from cflib.ranking.listing import rank_users
@@ -34,29 +36,12 @@ class ListMaker:
     options: ListOptions
     rules: Rules = NO_RULES
 
-    def rows(
-        self, blocks: Distributed[Block], user_type: T.DataType, mark_personal: bool = False
-    ) -> DataFrame:
+    def rows(self, blocks: Distributed[Block], user_type: T.DataType) -> Rows:
         """Out: user, item, rank (from 1), score; with `explain`, because: [(item, contribution)].
 
-        `mark_personal` adds personal: whether the user has a usable history.
+        To count: personal, whether the user has a usable history.
         """
-        schema = T.StructType().add("user", user_type).add("item", self.catalogue.id_type)
-        schema.add("rank", "integer").add("score", "float")
-        if self.options.explain:
-            schema.add("because", scored_items("item", self.catalogue.id_type, "contribution"))
-        if mark_personal:
-            schema.add("personal", "boolean")
-
-        def columns(batch: Block, lists: Lists) -> Iterator[pa.Array]:
-            yield from (batch.users.take(lists.rows), self.catalogue.ids.take(lists.items))
-            yield from (pa.array(lists.ranks.astype(np.int32)), pa.array(lists.scores))
-            if self.options.explain:
-                yield pa.concat_arrays(list(self._because(batch, lists)))
-            if mark_personal:
-                yield pa.array(np.repeat(batch.liked().lengths > 0, lists.lengths))
-
-        return self._ranked(blocks, columns, schema)
+        return self._flat(blocks, T.StructField("user", user_type), "item")
 
     def nested(self, blocks: Distributed[Block], user_type: T.DataType) -> DataFrame:
         """Out: user, recommendations: [(item, rating)], best first; one row a user."""
@@ -68,9 +53,9 @@ class ListMaker:
             shown = Lists(lists.lengths, lists.items, lists.scores.clip(*ends))
             yield from (batch.users, self._nested(shown, "rating"))
 
-        return self._ranked(blocks, columns, schema, with_empty=True)
+        return Rows.of(blocks, partial(self._ranked, columns, schema.names), schema).frame()
 
-    def of_single_items(self, spark: SparkSession) -> DataFrame:
+    def of_single_items(self, spark: SparkSession) -> Rows:
         """The list of someone who has picked that one item. Out: item, similar, rank, score."""
         ids, n_items = self.catalogue.ids, len(self.catalogue)
         spread = min(width(spark), n_items // LEAST_ITEMS_PER_TASK)
@@ -81,25 +66,37 @@ class ListMaker:
             keys, rows = items.astype(np.uint64), np.arange(len(items))
             return Block.from_events(ids.take(items), keys, rows, items, n_items)
 
-        lists = self.rows(Distributed.numbered(spark, tasks).map(block), self.catalogue.id_type)
-        return lists.toDF("item", "similar", "rank", "score")
+        owner = T.StructField("item", self.catalogue.id_type)
+        return self._flat(Distributed.numbered(spark, tasks).map(block), owner, "similar")
+
+    def _flat(self, blocks: Distributed[Block], owner: T.StructField, listed: str) -> Rows:
+        schema = T.StructType([owner]).add(listed, self.catalogue.id_type)
+        schema.add("rank", "integer").add("score", "float")
+        if self.options.explain:
+            schema.add("because", scored_items("item", self.catalogue.id_type, "contribution"))
+
+        def columns(batch: Block, lists: Lists) -> Iterator[pa.Array]:
+            yield from (batch.users.take(lists.rows), self.catalogue.ids.take(lists.items))
+            yield from (pa.array(lists.ranks.astype(np.int32)), pa.array(lists.scores))
+            if self.options.explain:
+                yield pa.concat_arrays(list(self._because(batch, lists)))
+            yield pa.array(np.repeat(batch.liked().lengths > 0, lists.lengths))
+
+        ranked = partial(self._ranked, columns, [*schema.names, "personal"], with_empty=False)
+        return Rows.of(blocks, ranked, schema)
 
     def _ranked(
         self,
-        blocks: Distributed[Block],
         columns: Callable[[Block, Lists], Iterator[pa.Array]],
-        schema: T.StructType,
-        with_empty: bool = False,
-    ) -> DataFrame:
+        names: list[str],
+        block: Block,
+        with_empty: bool = True,
+    ) -> Iterator[pa.RecordBatch]:
         top, repeats = self.options.top, self.options.repeats
-
-        def rows(block: Block) -> Iterator[pa.RecordBatch]:
-            ranked = rank_users(self.scorer, block, self.eligible, top, repeats, self.rules)
-            for _, batch, lists in ranked:
-                if len(lists.items) or with_empty:
-                    yield pa.RecordBatch.from_arrays(list(columns(batch, lists)), schema.names)
-
-        return blocks.to_rows(rows, schema)
+        ranked = rank_users(self.scorer, block, self.eligible, top, repeats, self.rules)
+        for _, batch, lists in ranked:
+            if len(lists.items) or with_empty:
+                yield pa.RecordBatch.from_arrays(list(columns(batch, lists)), names)
 
     def _because(self, batch: Block, lists: Lists) -> Iterator[pa.Array]:
         rows = lists.rows
@@ -119,7 +116,7 @@ def companion_rows(
     catalogue: Catalogue,
     eligible: np.ndarray,
     top: int,
-) -> DataFrame:
+) -> Rows:
     """Out: item, together, rank, score; the best of each row of an items x items matrix."""
     ids, tasks = catalogue.ids, math.ceil(scores.shape[0] / (10 * SIMILAR_ITEMS_PER_TASK))
     schema = T.StructType().add("item", catalogue.id_type).add("together", catalogue.id_type)
@@ -130,7 +127,7 @@ def companion_rows(
         named = ids.take(task + tasks * best.rows), ids.take(best.items)
         return [pa.record_batch([*named, best.ranks.astype(np.int32), best.scores], schema.names)]
 
-    return Distributed.numbered(spark, tasks).to_rows(rows, schema)
+    return Rows.of(Distributed.numbered(spark, tasks), rows, schema)
 
 
 def scored_items(item: str, id_type: T.DataType, score: str) -> T.ArrayType:

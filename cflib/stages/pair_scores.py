@@ -14,7 +14,8 @@ from pyspark.sql import types as T
 from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Batches, Distributed
-from cflib.engine.shipping import map_batches, shippable
+from cflib.engine.rows import Rows
+from cflib.engine.shipping import shippable
 from cflib.ranking.scorer import Scorer
 
 
@@ -40,25 +41,27 @@ class PairScoring:
             factor_schema(user_type),
         )
 
-    def of_table(self, blocks: Distributed[Block], pairs: DataFrame) -> DataFrame:
+    def of_table(self, blocks: Distributed[Block], pairs: DataFrame, marks: bool = False) -> Rows:
         """In: user, item, and as user_key and item_key the same in the types of the events.
 
-        Out: user, item, prediction (NaN for none), known_user, known_item; one row for each.
+        Out: user, item, prediction (NaN for none); one row for each. To count, or with `marks` as
+        columns: known_user, known_item.
         """
         schema = T.StructType([pairs.schema["user"], pairs.schema["item"]])
         schema.add("prediction", "double").add("known_user", "boolean").add("known_item", "boolean")
 
-        def score(batches: Batches) -> Iterator[pa.RecordBatch]:
+        def score(batches: Batches) -> Iterator[tuple[int, pa.RecordBatch]]:
             for asked, profiles, users in _with_profiles(batches):
                 columns = [asked["user"], asked["item"]]
                 columns += self._scores(profiles, users, asked["item_key"])
-                yield pa.RecordBatch.from_arrays(columns, schema.names)
+                yield 0, pa.RecordBatch.from_arrays(columns, schema.names)
 
         # A join would copy a long history for each of its pairs. Sorted, it comes once before them.
         profiles = self.profiles(blocks, pairs.schema["user_key"].dataType)
         both = pairs.unionByName(profiles, allowMissingColumns=True).repartition("user_key")
         ordered = both.sortWithinPartitions("user_key", F.isnull("profile"))
-        return map_batches(ordered, score, schema)
+        shown = schema if marks else T.StructType(schema.fields[:3])
+        return Rows(Distributed(ordered, blocks.tasks, 1, score), shown)
 
     def of_rows(self, table: DataFrame, known_only: bool) -> Callable[[Column, Column], Column]:
         """A function of a profile and an item's id, for a stream, which cannot be sorted.

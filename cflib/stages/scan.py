@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from cflib.data.arrays import encoded, narrowed
+from cflib.data.arrays import encoded, narrowed, tables_of
 from cflib.engine.distributed import Batches, Distributed
 from cflib.engine.tasks import width
 from cflib.engine.workspace import Workspace
@@ -65,7 +65,7 @@ def packs_of(events: DataFrame) -> Distributed[Pack]:
     """Lazily, so that each use reads the source."""
 
     def packs(batches: Batches) -> Iterator[tuple[int, Pack]]:
-        return ((OF_PACKS, Pack.of(table)) for table in _tables(batches))
+        return ((OF_PACKS, Pack.of(table)) for table in tables_of(batches, PACK_EVENTS))
 
     return Distributed(_needed(events.where("problem = 0")), width(events.sparkSession), 1, packs)
 
@@ -103,7 +103,7 @@ def _needed(events: DataFrame, *small: str) -> DataFrame:
 
 def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.RecordBatch]]:
     totals, names = [], ["item", "problem", *TOTALS]
-    for table in _tables(batches):
+    for table in tables_of(batches, PACK_EVENTS):
         by_problem = np.bincount(table["problem"].to_numpy())
         if len(by_problem) > 1:
             kinds = [table["item"].type, pa.int8(), pa.int64(), pa.float64(), pa.float64()]
@@ -122,15 +122,3 @@ def _scan(batches: Batches) -> Iterator[tuple[int, Pack | pa.RecordBatch]]:
         # Small rows spare the heap. Uncopied, a slice would be pickled with its whole buffer.
         for batch in summed.to_batches(TOTALS_PER_ROW):
             yield OF_TOTALS, batch.take(np.arange(len(batch)))
-
-
-def _tables(batches: Batches) -> Iterator[pa.Table]:
-    waiting, size = [], 0
-    for batch in batches:
-        waiting.append(batch)
-        size += len(batch)
-        if size >= PACK_EVENTS:
-            yield pa.Table.from_batches(waiting)
-            waiting, size = [], 0
-    if size:
-        yield pa.Table.from_batches(waiting)
