@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.cluster.vq import kmeans2
 from scipy.sparse.linalg import lobpcg
 
-from cflib.data.arrays import dense_ranks, one_hot, slices_within, starts_of
+from cflib.data.arrays import dense_ranks, one_hot, starts_of
 from cflib.data.block import Block
 from cflib.models.auto.history import distinct_interactions, scaled_by_length
-from cflib.models.auto.links import strongest
+from cflib.models.auto.links import product_slices, strongest
 from cflib.ranking.top_n import best_per_row
 
 # Closeness costs the square of a history, and a rough answer will do.
@@ -29,8 +29,6 @@ DAMPING = 0.3
 # The order need only be rough, since items then move to their closest core.
 K_MEANS_STEPS = 8
 EIGEN_STEPS = 4
-# The cores x items table is made this many cells at a time.
-CHUNK_CELLS = 20_000_000
 # A halo may have this many picks, or this many times its core's. Best-sellers would otherwise
 # join every block, and each block would cost as much as the whole log.
 HALO_INTERACTIONS = 200_000
@@ -116,7 +114,7 @@ def closeness(
     own = np.bincount(interactions.indices, interactions.data**2, len(cores)).astype(np.float32)
     with_itself = (one_hot(cores, cores.max() + 1) * own[:, None]).T.tocsr()
     scale, pieces = users**-0.5, []
-    for part in slices_within(np.full(by_core.shape[0], len(cores)), CHUNK_CELLS):
+    for part in product_slices(by_core, interactions):
         table = by_core[part] @ interactions - with_itself[part]
         table.data *= scale[table.indices]
         pieces.append(strongest(table, count))

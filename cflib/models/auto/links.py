@@ -1,6 +1,6 @@
 """Item-to-item links beside EASE: what comes next, what came before, and what is two steps away."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -83,10 +83,8 @@ def pruned_product(
 
     `rescored` first makes new values of (rows, columns, values).
     """
-    starts, items, _ = arrays_of(left)
-    steps = np.diff(starts_of(np.diff(right.indptr)[items])[starts])
     pieces = []
-    for part in slices_within(steps + 1, PRODUCT_STEPS):
+    for part in product_slices(left, right):
         product = left[part] @ right
         rows = np.repeat(np.arange(part.start, part.stop, dtype=np.int32), np.diff(product.indptr))
         if rescored is not None:
@@ -96,6 +94,13 @@ def pruned_product(
     pruned = sparse.vstack(pieces, format="csr")
     pruned.eliminate_zeros()
     return pruned
+
+
+def product_slices(left: sparse.csr_array, right: sparse.csr_array) -> Iterator[slice]:
+    """Rows of `left` whose product with `right` takes about PRODUCT_STEPS multiplications."""
+    starts, items, _ = arrays_of(left)
+    steps = np.diff(starts_of(np.diff(right.indptr)[items])[starts])
+    return slices_within(steps + 1, PRODUCT_STEPS)
 
 
 def strongest(

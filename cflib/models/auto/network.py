@@ -1,7 +1,8 @@
 """A small neural network that corrects the blend's scores, and its training."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -41,10 +42,17 @@ class Network:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         corrections = np.empty(len(features), np.float32)
         for first in range(0, len(features), CACHED_ROWS):
-            rows = np.maximum(features[first : first + CACHED_ROWS], self.low)
-            units = _units(np.minimum(rows, self.high, out=rows), self.weights, self.bias)
-            corrections[first : first + CACHED_ROWS] = units @ self.output
+            rows = features[first : first + CACHED_ROWS]
+            low, high = self._ranges[:, : len(rows)]
+            rows = np.maximum(rows, low)
+            units = _units(np.minimum(rows, high, out=rows), self.weights, self.bias)
+            corrections[first : first + CACHED_ROWS] = self.output @ units
         return corrections
+
+    @cached_property
+    def _ranges(self) -> np.ndarray:
+        """Written out for each row, since NumPy is slow to repeat a short one."""
+        return np.array([self.low, self.high])[:, None].repeat(CACHED_ROWS, axis=1)
 
     @classmethod
     def mean_of(cls, networks: list[Network]) -> Self:
@@ -61,11 +69,11 @@ class Network:
 
 
 def _units(features: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    floors = np.zeros_like(bias)
-    floors[-1] = -np.inf
-    units = features @ weights
-    units += bias
-    return np.maximum(units, floors, out=units)
+    """(units, candidates)"""
+    units = weights.T @ features.T
+    units += bias[:, None]
+    np.maximum(units[:-1], 0, out=units[:-1])
+    return units
 
 
 @dataclass(frozen=True)
@@ -126,8 +134,12 @@ def train(learning: Choices, checking: Choices, sharpness: float, seed: int) -> 
     low, high = some.min(axis=0), some.max(axis=0)
     centre, spread = some.mean(axis=0), np.maximum(some.std(axis=0), (high - low) / 30)
     scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-6)
+    standard = learning.features.clip(low, high)
+    standard -= centre
+    standard *= scale
+    learning = replace(learning, features=standard)
     best, best_fit, waited = None, -np.inf, 0
-    for weights, bias, output in _descent(learning, (low, high, centre, scale), rng):
+    for weights, bias, output in _descent(learning, rng):
         weights = weights * scale[:, None]
         network = Network(low, high, weights, bias - centre @ weights, output / sharpness)
         fit = checking.likelihoods(sharpness * network(checking.features)).sum()
@@ -140,12 +152,9 @@ def train(learning: Choices, checking: Choices, sharpness: float, seed: int) -> 
     return best
 
 
-def _descent(
-    choices: Choices, scaling: tuple[np.ndarray, ...], rng: np.random.Generator
-) -> Iterator[list[np.ndarray]]:
+def _descent(choices: Choices, rng: np.random.Generator) -> Iterator[list[np.ndarray]]:
     """AdamW (Loshchilov and Hutter) on standardised features. Yields the averaged weights."""
-    low, high, centre, scale = scaling
-    n_users, n_features = len(choices.lengths), len(scale)
+    n_users, n_features = len(choices.lengths), choices.features.shape[1]
     point = np.zeros((n_features + 2, HIDDEN + 1), np.float32)
     weights, bias, output = point[:-2], point[-2], point[-1]
     weights[:, :-1] = rng.normal(0, n_features**-0.5, (n_features, HIDDEN))
@@ -154,15 +163,17 @@ def _descent(
     steps = max(min(MAX_STEPS, MAX_EPOCHS * n_users // BATCH_USERS), CHECK_STEPS)
     for step in range(1, steps + 1):
         batch = choices.sampled(rng.integers(n_users, size=BATCH_USERS), rng)
-        features = (batch.features.clip(low, high) - centre) * scale
-        units = _units(features, weights, bias)
+        units = _units(batch.features, weights, bias)
         pulls = np.repeat(batch.user_sums(batch.chosen), batch.lengths)
-        slopes = (
-            pulls * np.exp(batch.log_chances(units @ output)) - batch.chosen
-        ) * batch.corrected
-        back = slopes[:, None] * output
-        back[:, :-1] *= units[:, :-1] > 0
-        gradient = np.vstack([features.T @ back, back.sum(axis=0), slopes @ units])
+        chances = np.exp(batch.log_chances(output @ units))
+        slopes = (pulls * chances - batch.chosen) * batch.corrected
+        to_output = units @ slopes
+        # From here on it holds each unit's part in the slopes.
+        np.greater(units, 0, out=units, casting="unsafe")
+        units[-1] = 1
+        units *= slopes
+        gradient = np.vstack([(units @ batch.features).T, units.sum(axis=1)]) * output
+        gradient = np.vstack([gradient, to_output])
         mean += 0.1 * (gradient - mean)
         square += max(0.01, 1 / step) * (gradient**2 - square)
         point -= LEARNING_RATE * (mean / (np.sqrt(square) + 1e-8) + WEIGHT_DECAY * point)

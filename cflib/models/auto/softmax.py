@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from cflib.data.arrays import slices_within, starts_of
+from cflib.models.auto.kernels import asinh_in_place
 from cflib.models.auto.terms import Setting, Terms
 
 # A hit that no setting could rank high stops pulling once its probability is under the floor.
@@ -15,6 +17,8 @@ PENALTY = 3e-5
 EVALUATIONS = 60
 # Being popular or in the user's cluster may be worth nothing, but never counts against an item.
 NEVER_NEGATIVE = ("popular", "latest", "recent", "cluster")
+# So many candidates' terms stay in the processor's cache from their sum to their gradient.
+CACHED_CANDIDATES = 16_000
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,35 @@ class Fit:
     setting: Setting
     sharpness: float
     loss: float  # in nats for a hit
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Those of a few users, laid end to end."""
+
+    lengths: np.ndarray
+    inside: np.ndarray  # (terms, candidates)
+    outside: np.ndarray
+    hits: np.ndarray  # positions among the candidates
+    owners: np.ndarray  # of the hits
+    pulls: np.ndarray
+
+    def loss(self, sharpness: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The loss, and after it the gradient."""
+        firsts, evidence = starts_of(self.lengths)[:-1], a @ self.inside
+        asinh_in_place(curved := evidence.copy())
+        logits = sharpness * curved + b @ self.outside
+        logits -= np.maximum.reduceat(logits, firsts).repeat(self.lengths)
+        odds = np.exp(np.maximum(logits, -40, out=logits), out=logits)
+        totals = np.add.reduceat(odds, firsts)
+        of_hits = odds[self.hits] / totals[self.owners]
+        pull = self.pulls * of_hits / (of_hits + FLOOR)
+        scales = (np.bincount(self.owners, pull, len(totals)) / totals).astype(np.float32)
+        slopes = odds * scales.repeat(self.lengths)
+        slopes[self.hits] -= pull
+        through_curve = sharpness * (self.inside @ (slopes / np.sqrt(1 + evidence * evidence)))
+        value = -self.pulls @ np.log(of_hits + FLOOR)
+        return np.concatenate([[value, slopes @ curved], through_curve, self.outside @ slopes])
 
 
 def fit_softmax(
@@ -34,42 +67,35 @@ def fit_softmax(
 ) -> Fit:
     """Maximise the hits' likelihood under softmax(γ · (asinh(a · inner) + b · outer)).
 
-    Every array but the last is users x places. Returns a and b by name, and γ.
+    Every array but the last is users x places, and every user has a hit.
+    Returns a and b by name, and γ.
     """
-    inside, outside = (
-        np.array(list(group.values()), np.float32) * valid for group in (inner, outer)
-    )
-    outside -= outside.sum(axis=2, keepdims=True) / valid.sum(axis=1, keepdims=True) * valid
-    inside, outside = inside.reshape(len(inner), -1), outside.reshape(len(outer), -1)
-    sizes = np.sqrt(np.concatenate([[1], (inside**2).mean(axis=1), (outside**2).mean(axis=1)]))
+    lengths, cells = valid.sum(axis=1), np.flatnonzero(valid)
+    starts, cuts = starts_of(lengths), [1, 1 + len(inner)]
+    terms = np.array([term.take(cells) for term in (inner | outer).values()], np.float32)
+    inside, outside = np.split(terms, [len(inner)])
+    means = np.add.reduceat(outside, starts[:-1], axis=1) / lengths.astype(np.float32)
+    outside -= means.repeat(lengths, axis=1)
+    sizes = np.sqrt(np.append(1, np.vecdot(terms, terms) / valid.size))
     sizes[sizes < 1e-12] = 1
-    cuts = [1, 1 + len(inner)]
-    for terms, size in zip((inside, outside), np.split(sizes, cuts)[1:], strict=True):
-        terms /= size[:, None].astype(np.float32)
-    rows, places = np.nonzero(hit)
-    pulls = user_weights[rows] / user_weights[rows].sum()
-    barred = np.where(valid, np.float32(0), np.float32(-1e4))
+    terms /= sizes[1:, None].astype(np.float32)
+    pulls = user_weights / (user_weights @ hit.sum(axis=1))
+
+    def of_users(users: slice) -> _Candidates:
+        own, owners = slice(starts[users.start], starts[users.stop]), hit[users].nonzero()[0]
+        hits = np.flatnonzero(hit[users][valid[users]]), owners, pulls[users][owners]
+        return _Candidates(lengths[users], inside[:, own], outside[:, own], *hits)
+
+    parts = list(map(of_users, slices_within(lengths, CACHED_CANDIDATES)))
 
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        sharpness, a, b = np.split(point.astype(np.float32), cuts)
-        evidence = a @ inside
-        curved = np.arcsinh(evidence)
-        logits = (sharpness * curved + b @ outside).reshape(barred.shape) + barred
-        chances = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -40))
-        chances /= chances.sum(axis=1, keepdims=True)
-        of_hits = chances[rows, places]
-        pull = pulls * of_hits / (of_hits + FLOOR)
-        chances *= np.bincount(rows, pull, len(chances)).astype(np.float32)[:, None]
-        chances[rows, places] -= pull
-        slopes = chances.ravel()
-        through_curve = sharpness * (inside @ (slopes / np.sqrt(1 + evidence**2)))
-        gradient = np.concatenate([[slopes @ curved], through_curve, outside @ slopes])
-        value = -pulls @ np.log(of_hits + FLOOR) + PENALTY * point @ point
-        return float(value), gradient + 2 * PENALTY * point
+        given = np.split(point.astype(np.float32), cuts)
+        total = np.sum([part.loss(*given) for part in parts], axis=0)
+        return total[0] + PENALTY * point @ point, total[1:] + 2 * PENALTY * point
 
     names = [*inner, *outer]
     point = np.zeros(1 + len(names))
-    point[[0, 1 + inside.any(axis=1).argmax()]] = 1, 2
+    point[[0, 1 + int(np.argmax(inside.any(axis=1)))]] = 1, 2
     if start is not None:
         point = sizes * [1, *(start.setting.get(name, 0) for name in names)]
         point[0], point[cuts[1] :] = start.sharpness, point[cuts[1] :] * start.sharpness
