@@ -1,68 +1,55 @@
-"""Every job and model through every interface, on a log with text ids, times and skew."""
+"""Every job, model and option through every interface, on a log with text ids, times and skew."""
 
 import argparse
-import math
 import tempfile
 from pathlib import Path
 
-import pyarrow.dataset as ds
-import pyarrow.parquet as pq
-
 from benchmarks import logs
-from benchmarks.timing import INTERFACES, cflib, peer, timed, timed_job
+from benchmarks.side_files import write_orders, write_side_files
+from benchmarks.timing import INTERFACES, cflib, timed, timed_job
 from cflib.options.planting import PlantOptions
 
-MODELS = ("auto", "clusters", "popular", "paper", "mixture")
-JOBS = (*MODELS, "recommend", "evaluate", "predict", "simulate")
-PEERS = ("spark_group", "spark_als", "spark_als_ratings")
-# Of the events, the share whose ratings are asked for.
-ASKED = 0.05
-
-
-def arguments_of(name: str, folder: Path, events: int) -> list[object]:
-    given = ["--input", folder / "events"]
-    pairs = ["--pairs", folder / "pairs.parquet"]
-    if name in MODELS:
-        return ["run", "--model", name, *given]
-    if name == "recommend" and not (folder / "fitted").exists():
-        timed(cflib("run", *given, "--output", folder / "fitted"))
-    others: dict[str, list[object]] = {
-        "recommend": ["recommend", "--from", folder / "fitted", *given],
-        "evaluate": ["evaluate", *given],
-        "predict": ["predict", *given, *pairs],
-        "simulate": ["simulate", "--users", events // PlantOptions.picks],
-        "spark_als_ratings": [*given, *pairs],
-    }
-    return others.get(name, [*given])
+SAVED = "--from {0}/fitted --input {0}/events"
+# In these, {0} is the folder of the input, and {1} the users that give as many events.
+JOBS = {
+    model: f"run --model {model} --input {{0}}/events"
+    for model in ("clusters", "popular", "paper", "mixture")
+} | {
+    "types": "run --input {0}/orders --target-event buy",
+    "features": "run --input {0}/events --items {0}/items.parquet",
+    "together": "run --model popular --input {0}/orders --basket-col order_id",
+    "recommend": f"recommend {SAVED}",
+    "rules": f"recommend {SAVED} --users {{0}}/users.parquet --allow {{0}}/stock.parquet "
+    "--items {0}/items.parquet --max-per category=2",
+    "audience": f"audience {SAVED} --allow {{0}}/campaign.parquet",
+    "evaluate": "evaluate --input {0}/events",
+    "predict": "predict --input {0}/events --pairs {0}/pairs.parquet",
+    "simulate": "simulate --users {1}",
+}
 
 
 def write_input(folder: Path, events: int) -> None:
     logs.write_shop(folder / "events", events)
-    pairs = ds.dataset(folder / "events").head(int(ASKED * events), columns=["user", "item"])
-    pq.write_table(pairs, folder / "pairs.parquet")
+    fitting = timed(cflib("run", "--input", folder / "events", "--output", folder / "fitted"))
+    print(f"{events:,} events, auto, command: {fitting}", flush=True)
+    write_side_files(folder, folder / "events", folder / "fitted")
+    write_orders(folder / "orders", folder / "events")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, nargs="*", default=[10_000, 1_000_000, 20_000_000])
+    parser.add_argument("events", type=int)
     parser.add_argument("--jobs", nargs="*", choices=JOBS, default=JOBS)
     parser.add_argument("--interfaces", nargs="*", choices=INTERFACES, default=INTERFACES)
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
-    parser.add_argument("--stop-after", type=float, default=math.inf, help="seconds, for a peer")
     args = parser.parse_args()
-    for events in args.events:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            write_input(folder, events)
-            for job in args.jobs:
-                for interface in args.interfaces:
-                    timing = timed_job(INTERFACES[interface](*arguments_of(job, folder, events)))
-                    print(f"{events:,} events, {job}, {interface}: {timing}", flush=True)
-            for rival in args.peers:
-                command = peer(rival, *arguments_of(rival, folder, events))
-                print(
-                    f"{events:,} events, {rival}: {timed_job(command, args.stop_after)}", flush=True
-                )
+    with tempfile.TemporaryDirectory() as folder:
+        write_input(Path(folder), args.events)
+        for job in args.jobs:
+            users = args.events // PlantOptions.picks
+            arguments = [word.format(folder, users) for word in JOBS[job].split()]
+            for interface in args.interfaces:
+                timing = timed_job(INTERFACES[interface](*arguments))
+                print(f"{args.events:,} events, {job}, {interface}: {timing}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Timing a whole process, with the peak memory of everything that it starts."""
 
 import contextlib
-import math
 import subprocess
 import sys
 import tempfile
@@ -22,11 +21,10 @@ class Timing:
     seconds: float
     peak_gb: float  # resident memory of the JVM, the Python driver and the Python workers
     driver_gb: float  # of the first process alone
-    finished: bool
 
     def __str__(self) -> str:
-        seconds = f"{self.seconds:.1f} s" if self.finished else f"stopped at {self.seconds:.0f} s"
-        return f"{seconds}, peak {self.peak_gb:.1f} GB, Python driver {self.driver_gb:.2f} GB"
+        memory = f"peak {self.peak_gb:.1f} GB, Python driver {self.driver_gb:.2f} GB"
+        return f"{self.seconds:.1f} s, {memory}"
 
 
 def cflib(*arguments: object) -> list[str]:
@@ -44,32 +42,30 @@ INTERFACES: dict[str, Callable[..., list[str]]] = {
 }
 
 
-def timed_job(command: list[str], stop_after: float = math.inf) -> Timing:
+def timed_job(command: list[str]) -> Timing:
     """Time a command that takes --output, and throw that output away."""
     with tempfile.TemporaryDirectory() as folder:
-        return timed([*command, "--output", f"{folder}/out"], stop_after)
+        return timed([*command, "--output", f"{folder}/out"])
 
 
-def timed(command: list[str], stop_after: float = math.inf, expected: int = 0) -> Timing:
-    """Run a command, which must exit with the expected status unless it is stopped."""
+def timed(command: list[str], expected: int = 0) -> Timing:
+    """Run a command, which must exit with the expected status."""
     with tempfile.TemporaryFile("w+") as log:
         started, peak, driver = time.perf_counter(), 0, 0
         process = psutil.Popen(command, stdout=log, stderr=log)
         family: list[psutil.Process] = []
-        while process.poll() is None and time.perf_counter() - started < stop_after:
+        while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 sizes = [member.memory_info().rss for member in family]
                 peak, driver = max(peak, sum(sizes)), max(driver, sizes[0])
-            time.sleep(0.1)
+            with contextlib.suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
         seconds, status = time.perf_counter() - started, process.poll()
         # A JVM outlives its driver briefly, and must not slow whatever is timed next.
-        for member in family if status is None else []:
-            with contextlib.suppress(psutil.Error):
-                member.terminate()
         psutil.wait_procs(family, timeout=30)
-        if status not in (None, expected):
+        if status != expected:
             log.seek(0)
             print(log.read()[-3000:], file=sys.stderr)
             raise subprocess.CalledProcessError(status, command)
-    return Timing(seconds, peak / GIGABYTE, driver / GIGABYTE, finished=status is not None)
+    return Timing(seconds, peak / GIGABYTE, driver / GIGABYTE)

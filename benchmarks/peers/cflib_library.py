@@ -3,43 +3,52 @@
 import argparse
 import os
 import sys
+from typing import Any
 
 from pyspark.sql import SparkSession
 
 import cflib
+lazy from cflib.ml import Recommender
+
+TABLES = ("items", "users", "allow")
+OPTIONS = ("model", "target-event", "basket-col", "max-per")
+
+
+def answer(spark: SparkSession, job: str, output: str, given: dict[str, Any]) -> None:
+    events = spark.read.parquet(given.pop("input"))
+    given |= {name: spark.read.parquet(given[name]) for name in TABLES if name in given}
+    if job == "evaluate":
+        print(cflib.evaluate(events))
+    elif job == "ml":
+        fitted = Recommender(implicitPrefs=True, ratingCol="").fit(events)
+        fitted.recommendForAllUsers(10).write.parquet(output)
+    elif job == "predict":
+        pairs = spark.read.parquet(given["pairs"])
+        cflib.fit_ratings(events).predict(events, pairs).write.parquet(output)
+    elif job == "run":
+        model = cflib.fit(events, **given)
+        model.recommend(events).write.parquet(output)
+        if "basket_col" in given:
+            model.together().write.parquet(f"{output}/together")
+    else:
+        getattr(cflib.load(spark, given.pop("from")), job)(events, **given).write.parquet(output)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "job", choices=["run", "recommend", "evaluate", "simulate", "predict", "ml"]
-    )
-    parser.add_argument("--model", default="auto")
-    for name in ("--input", "--pairs", "--output"):
-        parser.add_argument(name)
-    parser.add_argument("--from", dest="fitted")
-    parser.add_argument("--users", type=int)
-    args = parser.parse_args()
+    parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
+    jobs = "run", "recommend", "audience", "evaluate", "simulate", "predict", "ml"
+    parser.add_argument("job", choices=jobs)
+    for name in ("input", "pairs", "output", "from", *TABLES, *OPTIONS):
+        parser.add_argument(f"--{name}")
+    given = vars(parser.parse_args())
+    job, output = given.pop("job"), given.pop("output")
     os.environ["PYSPARK_PYTHON"] = sys.executable
     builder = SparkSession.builder.master("local[*]").config("spark.driver.memory", "4g")
     spark = builder.getOrCreate()
-    if args.job == "simulate":
-        cflib.simulate(spark, users=args.users).events.write.parquet(args.output)
-        return
-    events = spark.read.parquet(args.input)
-    if args.job == "evaluate":
-        print(cflib.evaluate(events))
-    elif args.job == "ml":
-        from cflib.ml import Recommender
-
-        fitted = Recommender(implicitPrefs=True, ratingCol="").fit(events)
-        fitted.recommendForAllUsers(10).write.parquet(args.output)
-    elif args.job == "predict":
-        pairs = spark.read.parquet(args.pairs)
-        cflib.fit_ratings(events).predict(events, pairs).write.parquet(args.output)
+    if job == "simulate":
+        cflib.simulate(spark, users=int(given["users"])).events.write.parquet(output)
     else:
-        model = cflib.load(spark, args.fitted) if args.fitted else cflib.fit(events, args.model)
-        model.recommend(events).write.parquet(args.output)
+        answer(spark, job, output, given)
 
 
 if __name__ == "__main__":

@@ -132,19 +132,19 @@ def _joined(_: int, pieces: list[Piece]) -> Piece:
 
 
 def in_runs(blocks: Distributed[Block]) -> Distributed[Block]:
-    """Join each task's consecutive blocks, for work whose result no cut would change."""
+    """Join a task's consecutive blocks, for work that needs no ids and that no cut would change."""
 
     def runs(pairs: Iterable[tuple[int, Block]]) -> Iterator[tuple[int, Block]]:
         first, run = 0, list[Block]()
         for key, block in pairs:
             is_full = sum(len(part.items) for part in run) + len(block.items) > TASK_EVENTS
             if run and (is_full or key != first + len(run)):
-                yield first, Block.joined(run, with_ids=run[0].users is not None)
+                yield first, Block.joined(run)
                 run = []
             first = first if run else key
             run.append(block)
         if run:
-            yield first, Block.joined(run, with_ids=run[0].users is not None)
+            yield first, Block.joined(run)
 
     return blocks.through(runs)
 

@@ -23,9 +23,9 @@ from cflib.ranking.rules import NO_RULES, Rules
 from cflib.ranking.scorer import BATCH_CELLS, Scorer
 from cflib.ranking.top_n import Lists, best_per_row, best_reasons
 
-# A task lists for at most so many items, and for enough to repay sending the model to it.
-SIMILAR_ITEMS_PER_TASK = 50_000
+# Enough to repay sending the model to a task.
 LEAST_ITEMS_PER_TASK = 10_000
+COMPANION_ITEMS_PER_TASK = 500_000
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class ListMaker:
     def of_single_items(self, spark: SparkSession) -> Rows:
         """The list of someone who has picked that one item. Out: item, similar, rank, score."""
         ids, n_items = self.catalogue.ids, len(self.catalogue)
-        spread = min(width(spark), n_items // LEAST_ITEMS_PER_TASK)
-        tasks = max(math.ceil(n_items / SIMILAR_ITEMS_PER_TASK), spread)
+        # Each task sorts all the items, so tasks must not grow with them.
+        tasks = min(width(spark), max(n_items // LEAST_ITEMS_PER_TASK, 1))
 
         def block(task: int) -> Block:
             items = np.arange(task, n_items, tasks)
@@ -118,7 +118,7 @@ def companion_rows(
     top: int,
 ) -> Rows:
     """Out: item, together, rank, score; the best of each row of an items x items matrix."""
-    ids, tasks = catalogue.ids, math.ceil(scores.shape[0] / (10 * SIMILAR_ITEMS_PER_TASK))
+    ids, tasks = catalogue.ids, math.ceil(scores.shape[0] / COMPANION_ITEMS_PER_TASK)
     schema = T.StructType().add("item", catalogue.id_type).add("together", catalogue.id_type)
     schema.add("rank", "integer").add("score", "float")
 

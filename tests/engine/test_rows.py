@@ -17,15 +17,14 @@ SCHEMA.add("because", scored_items("item", T.ByteType(), "contribution"))
 REASONS = pa.list_(pa.struct({"item": pa.int8(), "contribution": pa.float32()}))
 
 
-def row(n):
-    return Decimal(10**19 + n), f"é {n}", n, n / 4, [(-n, 0.5)] * (n % 3)
+ROWS = [(Decimal(10**19 + n), f"é {n}", n, n / 4, [(-n, 0.5)] * (n % 3)) for n in range(8)]
 
 
 def rows_of(spark, tasks):
     def batches(task):
         numbers = range(task * task, (task + 1) * (task + 1) - 1)  # the first task has none
         kinds = pa.decimal128(20, 0), pa.string(), pa.int32(), pa.float32(), REASONS
-        columns = [pa.array([row(n)[c] for n in numbers], kind) for c, kind in enumerate(kinds)]
+        columns = [pa.array([ROWS[n][c] for n in numbers], kind) for c, kind in enumerate(kinds)]
         is_odd = pa.array([n % 2 == 1 for n in numbers], pa.bool_())
         return [pa.record_batch([*columns, is_odd], [*SCHEMA.names, "is_odd"])]
 
@@ -46,7 +45,7 @@ def test_files_hold_the_rows_and_tallies_count_them(spark, tmp_path, codec):
     totals = rows.write(target, rows=len, odd=lambda batch: batch["is_odd"].true_count)
 
     assert totals == {"rows": 6, "odd": 3}
-    expected = spark.createDataFrame([row(n) for n in (1, 2, 4, 5, 6, 7)], SCHEMA)
+    expected = spark.createDataFrame([ROWS[n] for n in (1, 2, 4, 5, 6, 7)], SCHEMA)
     for found in (spark.read.parquet(target.uri), rows.frame()):
         assert_df_equality(found.orderBy("rank"), expected, ignore_nullable=True)
     last = pq.read_metadata(max(folder.glob("*.parquet")))
