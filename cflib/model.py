@@ -16,6 +16,7 @@ from cflib.data.block import Block
 from cflib.data.catalogue import Catalogue
 from cflib.engine.distributed import Distributed, spread_table
 from cflib.engine.rows import Rows
+from cflib.engine.shipping import short_rows
 from cflib.engine.workspace import Workspace
 from cflib.errors import InputError
 from cflib.lake.cleaning.event_types import with_kinds
@@ -273,8 +274,9 @@ class Model:
             counts = self.findings["counts"]
             return events, None, counts.get("events") or counts["ratings"], self.findings["dropped"]
         alike = with_id_type(events, "item", self.catalogue.id_type)
-        scan = Scan.of(alike, workspace) if workspace else None
-        rows, dropped = count_rows(events, scan)
+        with short_rows(self.spark):
+            scan = Scan.of(alike, workspace) if workspace else None
+            rows, dropped = count_rows(events, scan)
         if self.scorer.reads_ratings:
             refuse_mostly_unrated(table, options, rows, dropped)
             refuse_other_scale(events, rows, *self.findings["input_range"])

@@ -1,11 +1,13 @@
-"""How a function, with the arrays in its closure, reaches the executors."""
+"""How a function, with the arrays in its closure, reaches the executors, and rows reach it."""
 
 import pickle
 import tempfile
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyspark import SparkFiles, cloudpickle
@@ -17,6 +19,7 @@ from cflib.lake.systems import is_connect
 BatchFunction = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 # Over Spark Connect a closure travels inside the request, which is capped at 128 MiB.
 MAX_INLINE_BYTES = 16 * 2**20
+BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 # `mapInArrow` warns as `pandas_udf` does, though nothing passes through pandas.
 warnings.filterwarnings(
     "ignore", "PySpark does not yet fully support pandas", module="pyspark.sql.pandas.functions"
@@ -26,6 +29,24 @@ warnings.filterwarnings(
 def map_batches(table: DataFrame, function: BatchFunction, schema: StructType | str) -> DataFrame:
     """`mapInArrow`, for closures of any size. Classic Spark broadcasts a large one by itself."""
     return table.mapInArrow(shippable(table.sparkSession, function), schema)
+
+
+@contextmanager
+def short_rows(spark: SparkSession) -> Iterator[None]:
+    """For this thread's actions, lift the limit on a batch's bytes, unless the session has set one.
+
+    To keep to it Spark measures the batch after every row, which nearly doubles the time of a scan.
+    """
+    if is_connect(spark):
+        yield
+        return
+    context = spark.sparkContext
+    before: Any = context.getLocalProperty(BATCH_BYTES)
+    context.setLocalProperty(BATCH_BYTES, str(2**31 - 1))
+    try:
+        yield
+    finally:
+        context.setLocalProperty(BATCH_BYTES, before)
 
 
 def shippable[T, U](spark: SparkSession, function: Callable[[T], U]) -> Callable[[T], U]:

@@ -15,6 +15,7 @@ from cflib.data.descriptions import Descriptions
 from cflib.data.span import mixed_units
 from cflib.data.statistics import Statistics
 from cflib.engine.distributed import collect_table
+from cflib.engine.shipping import short_rows
 from cflib.engine.workspace import Workspace
 from cflib.errors import InputError
 from cflib.lake.cleaning.events import PROBLEMS, columns_used, has_dates, in_units, unused_types
@@ -52,8 +53,9 @@ def item_counts(totals: DataFrame) -> DataFrame:
 
 def count_items(events: DataFrame, workspace: Workspace) -> CountedEvents:
     """Count items and dropped rows. The driver receives one row an item."""
-    scan, most_rows = Scan.of(events, workspace), MAX_ITEMS + len(PROBLEMS)
-    table = collect_table(item_counts(scan.totals).limit(most_rows))
+    with short_rows(events.sparkSession):
+        scan, most_rows = Scan.of(events, workspace), MAX_ITEMS + len(PROBLEMS)
+        table = collect_table(item_counts(scan.totals).limit(most_rows))
     if table is None:
         raise no_usable_rows({})
     by_problem = table.group_by("problem").aggregate([("rows", "sum")]).to_pylist()
