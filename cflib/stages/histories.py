@@ -98,8 +98,10 @@ class Histories:
 
     def without(self, held_out: Rule) -> Self:
         """The histories less some entries, counted anew so that nothing held out can leak."""
-        blocks = self.blocks.map(lambda block: block.where(~held_out(block)))
-        return self._recounted(blocks)
+        return self.changed(lambda block: block.where(~held_out(block)))
+
+    def changed(self, change: Callable[[Block], Block]) -> Self:
+        return self._recounted(self.blocks.map(change))
 
     def cut_to(self, interactions: float) -> Self:
         """As few blocks as hold this many picks, as a log of its own: a random part of users."""

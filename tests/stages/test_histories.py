@@ -62,6 +62,17 @@ def test_a_part_with_too_few_returning_users_gives_way_to_the_whole_log(spark, m
         assert (chosen.split, len(chosen.cases), chosen.inner.blocks.keys) == ("time", 40, 4)
 
 
+def test_a_repeat_that_is_held_out_is_not_fitted_on(spark):
+    table = spark.range(4000).selectExpr("id % 200 AS user", "id % 33 AS item", "3 AS count")
+    with histories_of(table, count_col="count") as histories:
+        chosen = validation.choose_validation(histories, None)
+        (inner,), train = chosen.inner.blocks.collect(), chosen.cases.train
+    assert set(train.counts) == {2, 3}
+    assert inner.take(np.flatnonzero(np.isin(inner.keys, train.keys))).counts.tolist() == (
+        train.counts.tolist()
+    )
+
+
 def test_relayed_events_make_the_same_blocks(spark, monkeypatch):
     table = spark.range(0, 30_000, 1, 3).selectExpr("id % 4001 AS user", "id % 7 AS item")
     monkeypatch.setattr(tasks, "width", lambda _: 4)

@@ -161,19 +161,24 @@ def choose_validation(histories: Histories, asked: str | None) -> Validation:
 def _validation(
     whole: Histories, histories: Histories, split: str, rule: splits.Rule, share: float
 ) -> Validation:
-    inner = histories.without(rule)
-    known = inner.counts > 0
-
-    def cases(block: Block) -> Cases:
+    def parts(block: Block) -> tuple[Block, np.ndarray]:
+        """What is kept, and which entries are targets."""
         held_out = rule(block)
         # A tenth of a pick is a target a tenth of the time.
         train, wanted = block, held_out & (block.whole_counts() > 0)
         if split == "random":
             # Whole pairs are never repeats, so a pair that stays may give up one of its picks.
             gives = (block.counts >= 2) & (block.draws(11) > (1 - HIDDEN_SHARE) ** block.counts)
+            gives &= np.repeat(uniform(block.keys) < share, block.lengths)
             train, wanted = replace(block, counts=block.counts - gives), wanted | gives
-        parts = train.where(~held_out), block.where(wanted)
-        kept, targets = (part.bounded(MAX_VALIDATED_HISTORY) for part in parts)
+        return train.where(~held_out), wanted
+
+    inner = histories.changed(lambda block: parts(block)[0])
+    known = inner.counts > 0
+
+    def cases(block: Block) -> Cases:
+        train, wanted = parts(block)
+        kept, targets = (p.bounded(MAX_VALIDATED_HISTORY) for p in (train, block.where(wanted)))
         return _first_users(Cases(kept, targets, known).of_lists(Repeats.ALLOWED))
 
     def joined(parts: list[Cases]) -> Cases:
