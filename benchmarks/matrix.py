@@ -13,7 +13,7 @@ SAVED = "--from {0}/fitted --input {0}/events"
 # In these, {0} is the folder of the input, and {1} the users that give as many events.
 JOBS = {
     model: f"run --model {model} --input {{0}}/events"
-    for model in ("clusters", "popular", "paper", "mixture")
+    for model in ("auto", "clusters", "popular", "paper", "mixture")
 } | {
     "types": "run --input {0}/orders --target-event buy",
     "features": "run --input {0}/events --items {0}/items.parquet",

@@ -274,7 +274,7 @@ class Model:
             counts = self.findings["counts"]
             return events, None, counts.get("events") or counts["ratings"], self.findings["dropped"]
         alike = with_id_type(events, "item", self.catalogue.id_type)
-        with short_rows(self.spark):
+        with short_rows(events):
             scan = Scan.of(alike, workspace) if workspace else None
             rows, dropped = count_rows(events, scan)
         if self.scorer.reads_ratings:

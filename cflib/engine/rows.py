@@ -69,6 +69,7 @@ class Rows:
     def _write_with_arrow(self, folder: Path) -> None:
         schema, write_id = to_arrow_schema(self.schema), uuid.uuid4()
         repeating = [name for name in schema.names if name not in VARIED]
+        repeating.append("because.list.element.item")
 
         def part(number: int) -> pq.ParquetWriter:
             path = folder / f"part-{number:05}-{write_id}.snappy.parquet"

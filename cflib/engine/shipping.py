@@ -1,6 +1,7 @@
 """How a function, with the arrays in its closure, reaches the executors, and rows reach it."""
 
 import pickle
+import re
 import tempfile
 import uuid
 import warnings
@@ -20,6 +21,7 @@ BatchFunction = Callable[[Iterator[pa.RecordBatch]], Iterator[pa.RecordBatch]]
 # Over Spark Connect a closure travels inside the request, which is capped at 128 MiB.
 MAX_INLINE_BYTES = 16 * 2**20
 BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
+_IN_PYTHON = re.compile("Python|Pandas|Arrow")
 # `mapInArrow` warns as `pandas_udf` does, though nothing passes through pandas.
 warnings.filterwarnings(
     "ignore", "PySpark does not yet fully support pandas", module="pyspark.sql.pandas.functions"
@@ -32,12 +34,14 @@ def map_batches(table: DataFrame, function: BatchFunction, schema: StructType | 
 
 
 @contextmanager
-def short_rows(spark: SparkSession) -> Iterator[None]:
+def short_rows(table: DataFrame) -> Iterator[None]:
     """For this thread's actions, lift the limit on a batch's bytes, unless the session has set one.
 
     To keep to it Spark measures the batch after every row, which nearly doubles the time of a scan.
+    A user's own Python step may have long rows, so a table that has one keeps the limit.
     """
-    if is_connect(spark):
+    spark = table.sparkSession
+    if is_connect(spark) or _IN_PYTHON.search(str(table._jdf.queryExecution().optimizedPlan())):
         yield
         return
     context = spark.sparkContext

@@ -53,7 +53,7 @@ def item_counts(totals: DataFrame) -> DataFrame:
 
 def count_items(events: DataFrame, workspace: Workspace) -> CountedEvents:
     """Count items and dropped rows. The driver receives one row an item."""
-    with short_rows(events.sparkSession):
+    with short_rows(events):
         scan, most_rows = Scan.of(events, workspace), MAX_ITEMS + len(PROBLEMS)
         table = collect_table(item_counts(scan.totals).limit(most_rows))
     if table is None:

@@ -161,24 +161,25 @@ def choose_validation(histories: Histories, asked: str | None) -> Validation:
 def _validation(
     whole: Histories, histories: Histories, split: str, rule: splits.Rule, share: float
 ) -> Validation:
-    def parts(block: Block) -> tuple[Block, np.ndarray]:
-        """What is kept, and which entries are targets."""
-        held_out = rule(block)
-        # A tenth of a pick is a target a tenth of the time.
-        train, wanted = block, held_out & (block.whole_counts() > 0)
-        if split == "random":
-            # Whole pairs are never repeats, so a pair that stays may give up one of its picks.
-            gives = (block.counts >= 2) & (block.draws(11) > (1 - HIDDEN_SHARE) ** block.counts)
-            gives &= np.repeat(uniform(block.keys) < share, block.lengths)
-            train, wanted = replace(block, counts=block.counts - gives), wanted | gives
-        return train.where(~held_out), wanted
+    def gives(block: Block) -> np.ndarray:
+        """Whole pairs are never repeats, so a pair that stays may give up one of its picks."""
+        may = (block.counts >= 2) & np.repeat(uniform(block.keys) < share, block.lengths)
+        few = block.where(may)
+        may[may.copy()] = few.draws(11) > (1 - HIDDEN_SHARE) ** few.counts
+        return may
 
-    inner = histories.changed(lambda block: parts(block)[0])
+    def train(block: Block) -> Block:
+        left = replace(block, counts=block.counts - gives(block)) if split == "random" else block
+        return left.where(~rule(block))
+
+    inner = histories.changed(train)
     known = inner.counts > 0
 
     def cases(block: Block) -> Cases:
-        train, wanted = parts(block)
-        kept, targets = (p.bounded(MAX_VALIDATED_HISTORY) for p in (train, block.where(wanted)))
+        # A tenth of a pick is a target a tenth of the time.
+        wanted = rule(block) & (block.whole_counts() > 0)
+        parts = train(block), block.where(wanted | gives(block) if split == "random" else wanted)
+        kept, targets = (part.bounded(MAX_VALIDATED_HISTORY) for part in parts)
         return _first_users(Cases(kept, targets, known).of_lists(Repeats.ALLOWED))
 
     def joined(parts: list[Cases]) -> Cases:
