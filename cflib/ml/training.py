@@ -56,13 +56,13 @@ class Training:
 def kept_copy(table: DataFrame, scratch: str | None) -> DataFrame:
     """The rows as they are now, whatever becomes of their source.
 
-    A lazy result may outlive its model, so Spark frees a copy in memory when nothing refers to it,
+    A lazy result may outlive its model, so Spark frees its own copy when nothing refers to it,
     and one under `scratch` goes when Python exits.
     """
     workspace = Workspace(table.sparkSession, scratch)
     if scratch is not None:
         atexit.register(_close, workspace)
-    copy = workspace.checkpoint(table)
+    copy = workspace.checkpoint(table, bulky=True)
     copy.count()
     return copy
 
