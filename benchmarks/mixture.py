@@ -124,7 +124,7 @@ def main() -> None:
     parser.add_argument("case", choices=cases)
     parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--users", type=int)
-    parser.add_argument("--iterations", type=int, nargs="*", default=[20, 50, 150])
+    parser.add_argument("--iterations", type=int, nargs="*", default=[20, 50])
     parser.add_argument("--data", type=Path, default=timing.ROOT / "../shared/data")
     parser.add_argument("--logs", nargs="*", default=REAL_LOGS)
     parser.add_argument("--models", default="mixture,clusters,popular")
