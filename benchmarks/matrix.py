@@ -30,8 +30,7 @@ JOBS = {
 
 def write_input(folder: Path, events: int) -> None:
     logs.write_shop(folder / "events", events)
-    fitting = timed(cflib("run", "--input", folder / "events", "--output", folder / "fitted"))
-    print(f"{events:,} events, auto, command: {fitting}", flush=True)
+    timed(cflib("run", "--input", folder / "events", "--output", folder / "fitted"))
     write_side_files(folder, folder / "events", folder / "fitted")
     write_orders(folder / "orders", folder / "events")
 

@@ -273,10 +273,13 @@ class Model:
         if is_fitted_on and not workspace and options == self.event_options(table, {}):
             counts = self.findings["counts"]
             return events, None, counts.get("events") or counts["ratings"], self.findings["dropped"]
-        alike = with_id_type(events, "item", self.catalogue.id_type)
-        with short_rows(events):
-            scan = Scan.of(alike, workspace) if workspace else None
-            rows, dropped = count_rows(events, scan)
+        scan = None
+        if workspace:
+            with short_rows(events):
+                scan = Scan.of(with_id_type(events, "item", self.catalogue.id_type), workspace)
+                rows, dropped = count_rows(events, scan)
+        else:
+            rows, dropped = count_rows(events)
         if self.scorer.reads_ratings:
             refuse_mostly_unrated(table, options, rows, dropped)
             refuse_other_scale(events, rows, *self.findings["input_range"])

@@ -59,7 +59,7 @@ class Features:
         pairs, n = history.pairs, np.maximum(history.lengths, 1).astype(np.float32)[:, None]
         columns = [np.log(n), pairs.user_sums(history.weights[:, 1:]) / n]
         weights = history.weights[:, self.views.names.index("latest") if self.views.ordered else 0]
-        own = pairs.matrix(np.ascontiguousarray(weights)) @ self.items
+        own = pairs.matrix(weights) @ self.items
         columns.append(own / (pairs.user_sums(weights)[:, None] + 1e-6))
         if self.views.ordered:
             columns.append(np.log(history.baskets)[:, None])
